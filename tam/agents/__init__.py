@@ -1,0 +1,1 @@
+"""Working with agent programs: client set-up, the guide, the runner and the demo."""
