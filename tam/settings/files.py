@@ -1,0 +1,69 @@
+"""Reading and rewriting the small files that hold settings."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from tam.errors import BrokenConfig, TamError
+
+CONFIG_NAME = "tam.config.toml"
+
+
+def read_toml(path: Path, keys: Sequence[str]) -> dict[str, str]:
+    """The given keys, all text, of a file that need not exist."""
+    try:
+        content = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise BrokenConfig(f"cannot read {path}: {error.strerror}") from None
+    import tomllib
+
+    try:
+        found = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise BrokenConfig(f"{path} is not valid TOML: {error}") from None
+    for key in keys:
+        if not isinstance(found.get(key, ""), str):
+            raise BrokenConfig(f"{path}: {key} must be text in quotes")
+    return {key: found[key] for key in keys if key in found}
+
+
+def set_key(path: Path, key: str, value: str | None, *, private: bool = True) -> None:
+    """Set or remove one key, keeping every other key and comment."""
+    import tomlkit
+
+    read_toml(path, ())
+    document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    if value is None:
+        document.pop(key, None)
+    else:
+        document[key] = value
+    replace_file(path, tomlkit.dumps(document), private=private)
+
+
+def replace_file(path: Path, content: str, *, private: bool = False) -> None:
+    """Write all of a file or none of it. A symbolic link and the file's mode are kept."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        path.parent.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
+        mode = path.stat().st_mode & 0o777 if path.exists() else 0o600 if private else 0o666
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(content.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(path.parent, error.strerror) from None
+
+
+def unwritable(folder: Path, cause: str | None) -> TamError:
+    return TamError(
+        f"cannot write in the folder {folder} ({cause}). Make it writable, or in an agent's sandbox add it "
+        "to the writable folders, or point TAM_DB at a folder that can be written",
+        folder=str(folder),
+    )
