@@ -1,0 +1,91 @@
+"""What the layers above may ask of a database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeVar
+
+import peewee
+
+from tam.store.statement import Dialect, Statement
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+Values = Mapping[str, Any]
+
+# read: one snapshot, and no lock. write: may change rows that it has locked. relink: may also change
+# which tasks exist or how they are linked, so it runs alone. SQLite runs every writer alone.
+Mode = Literal["read", "write", "relink"]
+
+
+class Tx:
+    """One transaction. `now` is the database's clock at its start, in Unix seconds."""
+
+    def __init__(self, store: "Store", mode: Mode, now: float) -> None:
+        self.store = store
+        self.mode = mode
+        self.now = now
+        self.last_writes: list[tuple[Statement, Values]] = []
+
+    def sql(self, statement: Statement) -> str:
+        return statement.sql(self.store.database, self.store.dialect)
+
+    def run(self, statement: Statement, /, **values: Any) -> Any:
+        """Run a statement; the cursor yields its rows one at a time."""
+        return self.store.database.execute_sql(self.sql(statement), values)
+
+    def rows(self, statement: Statement, /, **values: Any) -> list[Row]:
+        rows: list[Row] = self.run(statement, **values).fetchall()
+        return rows
+
+    def column(self, statement: Statement, /, **values: Any) -> list[Any]:
+        return [row[0] for row in self.rows(statement, **values)]
+
+    def value(self, statement: Statement, /, **values: Any) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(statement, **values)
+        return rows[0][0] if rows else None
+
+    def run_many(self, statement: Statement, rows: Iterable[Values]) -> None:
+        self.store.database.cursor().executemany(self.sql(statement), rows)
+
+    def at_commit(self, statement: Statement, values: Values) -> None:
+        """Write as part of the commit, one transaction at a time.
+
+        Events go this way, so that their ids rise in commit order, and so do rows that every writer
+        shares. The transaction cannot read these writes back.
+        """
+        self.last_writes.append((statement, values))
+
+
+class Watcher(ABC):
+    """Tells when something may have been committed. Make it before the read that it follows up."""
+
+    @abstractmethod
+    def wait(self, seconds: float) -> bool:
+        """Block until a commit since the last call (True), or for `seconds` (False)."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Store(ABC):
+    """A database, shared by threads; each thread has its own connection. Every fault is a `TamError`."""
+
+    database: peewee.Database
+    dialect: Dialect
+    location: str  # safe to show
+
+    @abstractmethod
+    def transact(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        """Run `work` and commit, or roll back if it raises. It may be run again, so it must only use `Tx`."""
+
+    @abstractmethod
+    def new_task_ids(self, count: int) -> Sequence[int]:
+        """Unused ids, rising, for tasks that the open transaction inserts before it asks again."""
+
+    @abstractmethod
+    def watch(self) -> Watcher: ...
+
+    def close(self) -> None:
+        """Close this thread's connection."""
+        self.database.close()

@@ -1,0 +1,79 @@
+"""The current format: its tables, constraints and indexes, the same on both databases."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import peewee
+
+from tam.errors import TamError
+from tam.store import models
+from tam.store.models import FORMAT, Event, Link, SearchText, Task
+from tam.table import STATUS_NUMBER
+
+_NUMBER_OF_STATE = " ".join(f"WHEN '{state}' THEN {number}" for state, number in STATUS_NUMBER.items())
+TASK_CHECKS = (
+    f"CONSTRAINT status_agrees_with_state CHECK (status = CASE state {_NUMBER_OF_STATE} ELSE -1 END)",
+    "CONSTRAINT holder_only_at_work CHECK (assigned_agent IS NULL OR state IN ('assigned', 'in_progress'))",
+    "CONSTRAINT lease_has_holder CHECK (lease_expires_at IS NULL OR assigned_agent IS NOT NULL)",
+)
+
+
+def _indexes() -> list[Any]:
+    def index(name: str, *columns: Any, where: Any = None, unique: bool = False) -> Any:
+        return peewee.ModelIndex(columns[0].model, columns, where=where, unique=unique, name=name)
+
+    project, pick, age = Task.project_id, models.PICK_ORDER, (Task.created, Task.id)
+    waits = (Task.gates, Task.open_children)
+    return [
+        index("task_by_age", project, *age, where=models.LIVE),
+        index("task_by_state", project, Task.state, *age, Task.priority, where=models.LIVE),
+        index("task_ready", project, *pick, where=models.READY),
+        index("task_queued", project, *pick, where=models.QUEUED),
+        index("task_under_way", project, Task.state, Task.since, Task.id, *waits, where=models.UNDER_WAY),
+        index("task_closed", project, Task.since, Task.id, where=models.CLOSED),
+        index("task_leased", project, Task.lease_expires_at, *pick, *waits, where=models.LEASED),
+        index("task_held", project, Task.assigned_agent, Task.state, *pick, where=models.HELD),
+        index("task_children", Task.parent_id, where=Task.parent_id.is_null(False)),
+        index("task_origin", project, Task.origin, where=Task.origin.is_null(False)),
+        index("task_key", project, Task.idempotency_key, where=models.KEYED, unique=True),
+        index("link_dependents", Link.on_id, Link.task_id),
+        index("event_of_task", Event.task_id, Event.id),
+        index("event_of_kind", Event.task_id, Event.event, Event.id, Event.attempt, where=models.TELLING),
+        index("event_of_project", Event.project_id, Event.id),
+        index("entry_of_task", Event.task_id, Event.id, where=models.IN_HISTORY),
+        index("entry_of_project", Event.project_id, Event.id, where=models.IN_HISTORY),
+    ]
+
+
+def column_sql(database: peewee.Database, field: Any) -> str:
+    context = database.get_sql_context()
+    definition: str = context.sql(field.ddl(context)).query()[0]
+    if isinstance(database, peewee.SqliteDatabase) and isinstance(field, peewee.AutoField):
+        return definition + " AUTOINCREMENT"  # an id is never used twice
+    return definition
+
+
+def create_tables(database: peewee.Database, tables: Iterable[Any] = models.MODELS) -> None:
+    for model in tables:
+        parts = [column_sql(database, field) for field in model._meta.sorted_fields]
+        options = ""
+        if model._meta.composite_key:
+            parts.append(f"PRIMARY KEY ({', '.join(model._meta.primary_key.field_names)})")
+            options = " WITHOUT ROWID" if isinstance(database, peewee.SqliteDatabase) else ""
+        if model is Task:
+            parts += TASK_CHECKS
+        if model is SearchText:
+            parts.append("FOREIGN KEY (id) REFERENCES task (id)")
+        database.execute_sql(f"CREATE TABLE {model._meta.table_name} ({', '.join(parts)}){options}")
+
+
+def create_indexes(database: peewee.Database) -> None:
+    for index in _indexes():
+        database.execute(peewee.ValueLiterals(index))
+
+
+def refuse_newer(found: int, location: str) -> None:
+    if found > FORMAT:
+        raise TamError(
+            f"{location} is in format {found}, from a newer tam; this one reads up to format {FORMAT}. Upgrade tam"
+        )

@@ -1,0 +1,186 @@
+"""The default store: one SQLite file that any number of processes share, with no daemon."""
+
+import json
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import peewee
+
+from tam.errors import TamError, Unavailable
+from tam.settings.files import unwritable
+from tam.store.base import Mode, Store, T, Tx, Watcher
+from tam.store.models import FORMAT
+from tam.store.statement import Dialect
+
+# A writer waits as long as the one before it is visibly writing, and this long once it is not.
+STALL_SECONDS = 15.0
+# SQLite's own waiting backs off to 100 ms a try, which starves the oldest waiter. So ask often.
+_BUSY_TIMEOUT_SECONDS = 0.001
+_POLL_SECONDS = 0.025
+_PRAGMAS = ("foreign_keys = ON", "synchronous = FULL", f"journal_size_limit = {16 << 20}")
+# A trigger calls this, so that a program that lacks it cannot make derived data stale.
+GUARD_FUNCTION = "this_board_needs_a_newer_tam"
+
+FAULTS = (peewee.PeeweeException, sqlite3.Error)
+
+sqlite3.register_adapter(list, json.dumps)
+
+DIALECT = Dialect(
+    name="sqlite",
+    one_of=lambda column, name: column.in_(peewee.SQL(f"(SELECT value FROM json_each(:{name}))")),
+    contains=lambda column, name: peewee.fn.instr(column, peewee.SQL(f":{name}")) > 0,
+    comma_list=peewee.fn.group_concat,
+    locked=lambda query, model, skip: query,
+)
+
+
+class SqliteStore(Store):
+    dialect = DIALECT
+
+    def __init__(self, path: str) -> None:
+        self.location = path
+        self.path = Path(path)
+        self.database = peewee.SqliteDatabase(path, timeout=_BUSY_TIMEOUT_SECONDS, cached_statements=512)
+        self.database.register_function(lambda: None, GUARD_FUNCTION, 0)
+        self._thread = threading.local()
+
+    def transact(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        return self.patiently(lambda: self._attempt(mode, work))
+
+    def new_task_ids(self, count: int) -> Sequence[int]:
+        last = self.database.execute_sql("SELECT max(seq) FROM sqlite_sequence WHERE name = 'task'").fetchone()[0]
+        return range((last or 0) + 1, (last or 0) + 1 + count)
+
+    def watch(self) -> Watcher:
+        return _VersionWatcher(SqliteStore(self.location))
+
+    def pragma(self, text: str) -> Any:
+        rows = self.database.execute_sql(f"PRAGMA {text}").fetchall()
+        return rows[0][0] if rows else None
+
+    def patiently(self, action: Callable[[], T]) -> T:
+        """Run `action` on an open database of the current format, again while that is busy."""
+        progress, deadline = None, None
+        while True:
+            try:
+                self._connect()
+                return action()
+            except FAULTS as error:
+                code = _result_code(error)
+                if code not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL):
+                    raise self._explained(error, code) from error
+            seen = _file_state(self.location + "-wal")
+            if deadline is None or seen != progress:
+                progress, deadline = seen, time.monotonic() + STALL_SECONDS
+            elif time.monotonic() > deadline:
+                raise Unavailable(f"the database {self.location} is locked by another program; try again")
+            # A lock that has been quiet for a while is not about to be freed.
+            time.sleep(0.02 if deadline - time.monotonic() < STALL_SECONDS - 0.2 else 0)
+
+    def _attempt(self, mode: Mode, work: Callable[[Tx], T]) -> T:
+        connection = self.database.connection()
+        try:
+            connection.execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
+            if mode != "read" and connection.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
+                self._thread.file = None
+                raise Unavailable(f"the format of {self.location} changed while it was open; try again")
+            tx = Tx(self, mode, time.time())
+            result = work(tx)
+            for statement, values in tx.last_writes:
+                tx.run(statement, **values)
+            connection.execute("COMMIT")
+            return result
+        finally:
+            if connection.in_transaction:
+                connection.execute("ROLLBACK")
+
+    def _connect(self) -> None:
+        # A long-lived client must not go on writing to a file that was deleted or replaced.
+        file = _file_identity(self.location)
+        if file and file == getattr(self._thread, "file", None) and not self.database.is_closed():
+            return
+        self._thread.file = None
+        self.database.close()
+        if file is None:
+            self._create_file()
+        for setting in _PRAGMAS:
+            self.pragma(setting)
+        if self.pragma("user_version") != FORMAT:
+            from tam.store.migrate import migrate
+
+            migrate(self)
+        if self.pragma("journal_mode") != "wal":
+            self.pragma("journal_mode = WAL")
+        self._thread.file = file or _file_identity(self.location)
+
+    def _create_file(self) -> None:
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except OSError as error:
+            if not os.path.lexists(self.path):
+                raise unwritable(self.path.parent, error.strerror) from None
+
+    def _explained(self, error: Exception, code: int | None) -> TamError:
+        if code == sqlite3.SQLITE_CANTOPEN and self.path.is_dir():
+            return TamError(f"the database {self.location} is a folder; name a file in it")
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
+            return unwritable(self.path.parent, f"{self.path.name}: {error}")
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return TamError(f"{self.location} is damaged or is not a database ({error}); restore a backup")
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            return TamError(f"cannot use {self.location} ({error}); is its disk full? Nothing was changed")
+        return TamError(f"the database {self.location} failed: {error}; run `tam doctor`")
+
+
+class _VersionWatcher(Watcher):
+    """Polls on a connection of its own, since `data_version` ignores the commits of the one that asks."""
+
+    def __init__(self, store: SqliteStore) -> None:
+        self._store = store
+        self._seen = self._version()
+
+    def wait(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while True:
+            time.sleep(max(0.0, min(_POLL_SECONDS, deadline - time.monotonic())))
+            before, self._seen = self._seen, self._version()
+            if self._seen != before:
+                return True
+            if time.monotonic() >= deadline:
+                return False
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _version(self) -> tuple[Any, int]:
+        version = self._store.patiently(lambda: self._store.pragma("data_version"))
+        return self._store.database.connection(), version
+
+
+def _result_code(error: BaseException) -> int | None:
+    while hasattr(error, "orig"):  # peewee wraps the driver's error
+        error = error.orig
+    code = getattr(error, "sqlite_errorcode", None)
+    return code and code & 0xFF
+
+
+def _file_identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _file_state(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -1,0 +1,64 @@
+"""Queries are written with peewee and turned into SQL once, since building one costs more than running it."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Concatenate, NamedTuple, ParamSpec
+
+import peewee
+
+Shape = ParamSpec("Shape")
+Query = Any  # peewee's stubs have no one type for selects, writes and expressions
+
+
+class Dialect(NamedTuple):
+    """All that a query may need to know about the database that runs it."""
+
+    name: str
+    one_of: Callable[[Query, str], Query]  # (column, parameter): the column is in that list
+    contains: Callable[[Query, str], Query]  # (column, parameter): a literal substring
+    comma_list: Callable[[Query], Query]  # an aggregate of integers
+    locked: Callable[[Query, Any, bool], Query]  # (select, model, skip rows that others have locked)
+
+
+class Param(peewee.ColumnBase):
+    """A value that is bound by name when the statement runs. Users' text reaches SQL in no other way."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+
+    def __sql__(self, context: Any) -> Any:
+        return context.literal(f":{self.name}" if context.state.param == "?" else f"%({self.name})s")
+
+
+class Statement:
+    def __init__(self, build: Callable[[Dialect], Query]) -> None:
+        self._build = build
+        self._sql: dict[str, str] = {}
+
+    def sql(self, database: peewee.Database, dialect: Dialect) -> str:
+        if dialect.name not in self._sql:
+            # Constants are written out, because a partial index only serves a query that spells its condition.
+            context = database.get_sql_context(value_literals=True)
+            self._sql[dialect.name] = context.sql(self._build(dialect)).query()[0]
+        return self._sql[dialect.name]
+
+
+def statement(build: Callable[Concatenate[Dialect, Shape], Query]) -> Callable[Shape, Statement]:
+    """Declare a query. Its arguments after the dialect choose its shape, and are never users' values."""
+
+    @lru_cache(maxsize=256)
+    def shaped(*shape: Any, **named: Any) -> Statement:
+        return Statement(lambda dialect: build(dialect, *shape, **named))
+
+    return shaped  # type: ignore[return-value]
+
+
+@statement
+def insert(_: Dialect, model: Any, columns: tuple[str, ...]) -> Query:
+    return model.insert({getattr(model, name): Param(name) for name in columns}).returning()
+
+
+@statement
+def update_by_id(_: Dialect, model: Any, columns: tuple[str, ...]) -> Query:
+    return model.update({getattr(model, name): Param(name) for name in columns}).where(model.id == Param("id"))
