@@ -1,0 +1,210 @@
+"""Whether a caller may do something to a task now. Pure: each guard returns, or raises its refusal."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tam.engine.caller import Caller
+from tam.engine.task import Request, Task
+from tam.errors import Conflict, Forbidden, Invalid, MissingAgent, TamError
+from tam.table import ACTIONS, RULES, STATE_OF_RESULT, Rule
+from tam.times import iso_at
+
+Guard = Callable[[Task, Caller, Request, float], None]
+GUARDS: dict[str, Guard] = {}
+
+
+def check_role(task: Task, caller: Caller, rule: Rule) -> None:
+    if rule.needs_agent and caller.agent is None:
+        raise missing_agent(rule.action)
+    open_to_all = rule.any_role_from and (task.state in rule.any_role_from or task.state not in rule.sources)
+    if caller.rights not in rule.roles and not open_to_all:
+        whose = f"a {' or '.join(rule.roles)}" if rule.roles else "the engine"
+        raise Forbidden(f"{rule.action}: task is '{task.state}'; only {whose} may do this, not a {caller.role}")
+
+
+def missing_agent(action: str) -> MissingAgent:
+    return MissingAgent(f"{action} needs an agent; pass --agent NAME or set TAM_AGENT")
+
+
+def check_action(task: Task, caller: Caller, request: Request, now: float) -> None:
+    """Everything after the role: the attempt, the state, and the guards that the table names."""
+    rule = RULES[request.verb]
+    if request.verb != "comment":
+        _check_attempt(task, caller, request)
+    if task.state not in rule.sources and task.state not in rule.reopens_from:
+        raise Conflict(f"{rule.action}: task is '{task.state}'; {rule.hints[task.state]}")
+    names = (*RULES["update"].guards, *rule.guards) if request.fields else rule.guards
+    for name in dict.fromkeys(names):
+        GUARDS[name](task, caller, request, now)
+
+
+def permits(task: Task, caller: Caller, verb: str, now: float, *, force: bool = False) -> bool:
+    """Whether the plainest form of an action or edit would go through."""
+    request = Request(verb, force=force, submission=(task.submitted or {}).get("id"))
+    try:
+        check_role(task, caller, RULES[verb])
+        check_action(task, caller, request, now)
+    except TamError:
+        return False
+    return True
+
+
+def allowed_verbs(task: Task, caller: Caller, now: float) -> list[str]:
+    return [verb for verb in ACTIONS if permits(task, caller, verb, now)]
+
+
+def _check_attempt(task: Task, caller: Caller, request: Request) -> None:
+    carried = caller.attempt_on(task.id)
+    if carried is None:
+        return
+    running = task.lease_expires_at is not None or (task.state == "submitted" and request.verb == "done")
+    if carried != task.attempt or not running:
+        raise Conflict(
+            f"attempt {carried} of task {task.id} is over; stop working on it",
+            attempt=task.attempt,
+            assigned_agent=task.assigned_agent,
+        )
+
+
+def _guard(function: Guard) -> Guard:
+    GUARDS[function.__name__] = function
+    return function
+
+
+def _held(task: Task, advice: str = "") -> Conflict:
+    details: dict[str, Any] = {"assigned_agent": task.assigned_agent}
+    if task.lease_expires_at is None:
+        return Conflict(f"task {task.id} is assigned to {task.assigned_agent}{advice}", **details)
+    until = details["lease_expires_at"] = iso_at(task.lease_expires_at)
+    return Conflict(f"task {task.id} is leased by {task.assigned_agent} until {until}{advice}", **details)
+
+
+@_guard
+def not_held_by_another(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if task.held_by(now) not in (None, caller.agent) and not (caller.is_human or request.force):
+        raise _held(task)
+
+
+@_guard
+def holder(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if task.assigned_agent == caller.agent:
+        return
+    if task.held_by(now):
+        raise _held(task)
+    raise Conflict(
+        f"{RULES[request.verb].action}: you do not hold task {task.id}; claim it first",
+        assigned_agent=task.assigned_agent,
+    )
+
+
+@_guard
+def leased(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if task.lease_expires_at is None:
+        raise Conflict(f"heartbeat: task {task.id} was started without a lease; claim it first")
+
+
+@_guard
+def holder_or_forced(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if request.fields:  # `update --status todo` needs no holder, and has the guards of an update
+        return
+    if task.assigned_agent is None:
+        raise Conflict(f"release: task is '{task.state}'; no one holds it, so update its status to todo")
+    if task.assigned_agent != caller.agent and not request.force:
+        raise _held(task, "; release it with force to take it away")
+
+
+@_guard
+def ready(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if task.is_waiting and not caller.is_human:
+        named = ", ".join(map(str, task.waiting_for[:10])) + (", …" if len(task.waiting_for) > 10 else "")
+        raise Conflict(
+            f"{RULES[request.verb].action}: task {task.id} waits for {named}; finish that first",
+            waiting_for=list(task.waiting_for[:100]),
+        )
+
+
+@_guard
+def ready_if_success(task: Task, caller: Caller, request: Request, now: float) -> None:
+    result = task.submitted["result"] if task.state == "submitted" and task.submitted else request.result
+    if STATE_OF_RESULT[result] == "completed":
+        ready(task, caller, request, now)
+
+
+@_guard
+def submitter(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if task.state == "submitted" and (task.submitted or {}).get("by") != caller.agent:
+        raise Conflict(f"done: task is 'submitted'; {ACTIONS['done'].hints['submitted']}")
+
+
+@_guard
+def review(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if not task.needs_review:
+        return
+    action = RULES[request.verb].action
+    if caller.rights != "leader":
+        raise _for_a_leader(task, action)
+    if request.verb != "reopen":
+        attended(task, caller, request, now)
+    if request.verb == "done":
+        not_own_submission(task, caller, request, now)
+
+
+@_guard
+def reviewed_fields(task: Task, caller: Caller, request: Request, now: float) -> None:
+    switched_off = request.columns.get("review") == 0
+    if caller.rights != "leader":
+        guarded = (("title", task.title), ("content", task.content or ""), ("parent_id", task.parent))
+        edited = any(request.columns.get(name, value) != value for name, value in guarded)
+        if task.needs_review and (edited or switched_off or request.unlink):
+            raise _for_a_leader(task, "update")
+        if request.unlinks_reviewed:
+            raise Forbidden(f"update: task {request.unlinks_reviewed} needs review, so only a leader may unlink it")
+    if switched_off and task.needs_review:
+        attended(task, caller, request, now)
+        if task.project_review:
+            raise Conflict(f"every task of project '{task.project}' needs review; see `tam project review`")
+
+
+@_guard
+def attended(task: Task, caller: Caller, request: Request, now: float) -> None:
+    check_attended(caller, RULES[request.verb].action)
+
+
+def check_attended(caller: Caller, action: str) -> None:
+    if caller.unattended:
+        raise Forbidden(
+            f"{action}: there is no agent name and no terminal. An agent passes --agent NAME and submits; "
+            "a person's script passes --role leader"
+        )
+
+
+@_guard
+def not_own_submission(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if task.state == "submitted" and (task.submitted or {}).get("by") == caller.agent:
+        raise Forbidden(f"{RULES[request.verb].action}: no one accepts their own submission")
+
+
+@_guard
+def submission_named(task: Task, caller: Caller, request: Request, now: float) -> None:
+    action = RULES[request.verb].action
+    current = (task.submitted or {}).get("id")
+    if request.submission is None:
+        if task.state == "submitted" and caller.agent:
+            raise Invalid(f"{action}: name the submission that you reviewed; its id is in the task's `submission`")
+    elif request.submission != current:
+        raise Conflict(f"{action}: that is not the current submission of task {task.id}; read the task again")
+
+
+@_guard
+def revision(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if request.if_revision not in (None, task.revision):
+        raise Conflict(
+            f"task {task.id} is at revision {task.revision}, not {request.if_revision}; read it again",
+            revision=task.revision,
+        )
+
+
+def _for_a_leader(task: Task, action: str) -> Forbidden:
+    return Forbidden(
+        f"{action}: task {task.id} needs review, so only a leader may do this; submit your result (submit_task)"
+    )

@@ -1,0 +1,61 @@
+"""Reading tasks, with their links and what they wait for."""
+
+from collections.abc import Sequence
+
+from peewee import SQL
+
+from tam.engine import task as record
+from tam.engine.waits import waiting_for
+from tam.store import Tx
+from tam.store.base import Row
+from tam.store.models import Link, Project, Task
+from tam.store.statement import Dialect, Param, Query, statement
+
+_LONG_TEXT = ("submission", "content")
+
+
+def _select(dialect: Dialect, skipped: tuple[str, ...]) -> Query:
+    parent, needed = Task.alias("parent"), Task.alias("needed")
+    return Task.select(
+        *(SQL("NULL") if name in skipped else getattr(Task, name) for name in record.COLUMNS),
+        Project.name,
+        Project.review,
+        parent.select(parent.id).where(parent.id == Task.parent_id, parent.is_deleted == 0),
+        Link.select(dialect.comma_list(Link.on_id))
+        .join(needed, on=needed.id == Link.on_id)
+        .where(Link.task_id == Task.id, needed.is_deleted == 0),
+    ).join(Project, on=Project.id == Task.project_id)
+
+
+@statement
+def _one(dialect: Dialect, lock: bool) -> Query:
+    query = _select(dialect, ()).where(Task.id == Param("id"))
+    return dialect.locked(query, Task, False) if lock else query
+
+
+@statement
+def _many(dialect: Dialect, long_text: bool) -> Query:
+    return _select(dialect, () if long_text else _LONG_TEXT).where(dialect.one_of(Task.id, "ids"))
+
+
+def load_task(tx: Tx, task_id: int) -> record.Task | None:
+    """One task, deleted or not. In a transaction that writes, its row is locked."""
+    tasks = _tasks(tx, tx.rows(_one(tx.mode == "write"), id=task_id))
+    return tasks[0] if tasks else None
+
+
+def load_tasks(tx: Tx, ids: Sequence[int], *, long_text: bool = True) -> list[record.Task]:
+    """In the order of `ids`. Without `long_text`, descriptions and submissions are not read."""
+    if not ids:
+        return []
+    found = {task.id: task for task in _tasks(tx, tx.rows(_many(long_text), ids=list(ids)))}
+    return [found[task_id] for task_id in ids if task_id in found]
+
+
+def _tasks(tx: Tx, rows: list[Row]) -> list[record.Task]:
+    tasks = [
+        record.Task._make((*row[:-1], tuple(sorted(map(int, row[-1].split(",")))) if row[-1] else (), ()))
+        for row in rows
+    ]
+    waits = waiting_for(tx, [task for task in tasks if task.is_waiting])
+    return [task._replace(waiting_for=waits[task.id]) if task.id in waits else task for task in tasks]

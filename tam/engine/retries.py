@@ -1,0 +1,42 @@
+"""Recognising a request that was already carried out, so that it can succeed again and change nothing."""
+
+import hashlib
+import json
+
+from tam.engine.caller import Caller
+from tam.engine.task import Request, Task
+
+
+def is_retry(task: Task, caller: Caller, request: Request, now: float) -> bool:
+    match request.verb:
+        case "delegate" if request.to is None:
+            return task.state == "prepared"
+        case "delegate":
+            # A late retry must not take the task back from the agent that has acknowledged it.
+            return task.held_by(now) == request.to and (task.state == "assigned" or _decided(task, request))
+        case "ack":
+            mine = task.assigned_agent == caller.agent and task.lease_expires_at is not None
+            return mine and caller.attempt_on(task.id) in (None, task.attempt)
+        case "submit":
+            stored = task.submitted or {}
+            asked = (caller.agent, request.result, request.summary, list(request.deliverables))
+            return tuple(stored.get(key) for key in ("by", "result", "summary", "deliverables")) == asked
+        case "accept" | "reject" | "cancel":
+            return _decided(task, request)
+    return False
+
+
+def decision_of(task: Task, request: Request) -> str:
+    """What a task remembers of a leader's request: its terms, and the submission that it settled."""
+    return f"{_terms(request)}:{(task.submitted or {}).get('id', '')}"
+
+
+def _decided(task: Task, request: Request) -> bool:
+    terms, _, submission = (task.decision or "").partition(":")
+    return terms == _terms(request) and request.submission in (None, submission)
+
+
+def _terms(request: Request) -> str:
+    reason = None if request.verb == "accept" else request.note
+    terms = (request.verb, reason, request.to, request.reopen, request.replacement)
+    return hashlib.sha256(json.dumps(terms).encode()).hexdigest()[:16]

@@ -1,0 +1,101 @@
+"""A task as the engine sees it, and what can be asked of it."""
+
+import json
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+
+class Task(NamedTuple):
+    """The columns of a task's row, then what is read along with them."""
+
+    id: int
+    project_id: int
+    state: str
+    status: int
+    is_deleted: int
+    priority: int
+    created: str
+    updated: str
+    since: int
+    revision: int
+    assigned_agent: str | None
+    lease_expires_at: int | None
+    lease_seconds: int | None
+    attempt: int
+    failures: int
+    review: int
+    parent_id: int | None
+    gates: int
+    open_children: int
+    event_count: int
+    entry_count: int
+    comment_count: int
+    origin: str | None
+    decision: str | None
+    note: str | None
+    tags: str
+    title: str
+    submission: str | None
+    content: str | None
+    project: str
+    project_review: int
+    parent: int | None  # `parent_id`, unless that task is deleted
+    depends_on: tuple[int, ...]  # undeleted tasks only
+    waiting_for: tuple[int, ...]
+
+    @property
+    def needs_review(self) -> bool:
+        return bool(self.review or self.project_review)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self.gates or self.open_children)
+
+    @property
+    def submitted(self) -> dict[str, Any] | None:
+        return json.loads(self.submission) if self.submission else None
+
+    def lease_lapsed(self, now: float) -> bool:
+        return self.lease_expires_at is not None and self.lease_expires_at <= now
+
+    def held_by(self, now: float) -> str | None:
+        """The agent with a valid lease or an assignment."""
+        return None if self.lease_lapsed(now) else self.assigned_agent
+
+
+COLUMNS = Task._fields[: Task._fields.index("project")]
+
+
+class Request(NamedTuple):
+    """One action or edit of the table, with its arguments."""
+
+    verb: str
+    lease_seconds: int | None = None
+    force: bool = False
+    failed: bool = False
+    note: str | None = None  # also a reason, or a comment's text
+    to: str | None = None
+    submission: str | None = None
+    result: str = "SUCCESS"
+    summary: str | None = None
+    deliverables: tuple[str, ...] = ()
+    reopen: bool = False
+    replacement: int | None = None
+    # An update: new values by column, their names for the event, and the links to add or drop.
+    # With an action as its verb, an update spells that action.
+    columns: Mapping[str, Any] = MappingProxyType({})
+    fields: tuple[str, ...] = ()
+    link: tuple[int, ...] = ()
+    unlink: tuple[int, ...] = ()
+    unlinks_reviewed: int | None = None  # a task under review that would lose a link
+    if_revision: int | None = None
+
+
+class Step(NamedTuple):
+    """One event, and the task as that event leaves it."""
+
+    task: Task
+    action: str
+    event: str
+    metadata: dict[str, Any]

@@ -1,0 +1,99 @@
+"""The one function that changes a task."""
+
+from typing import NamedTuple
+
+from tam.engine import waits
+from tam.engine.caller import Caller
+from tam.engine.effects import decide
+from tam.engine.guards import allowed_verbs
+from tam.engine.journal import append_event
+from tam.engine.loading import load_tasks
+from tam.engine.task import COLUMNS, Request, Step, Task
+from tam.errors import TamError
+from tam.store import Tx, models
+from tam.store.derived import reindex_task
+from tam.store.statement import Dialect, Param, Query, insert, statement, update_by_id
+from tam.table import ACTIONS, STATUS_NUMBER
+from tam.times import stamp
+
+
+class Outcome(NamedTuple):
+    task: Task
+    changed: bool
+    unblocked: list[int]
+
+
+def transition(tx: Tx, caller: Caller, task: Task, request: Request) -> Outcome:
+    """Check the table, role and lease; write the task; append its events; keep derived data right."""
+    try:
+        steps = decide(task, caller, request, tx.now)
+    except TamError as refusal:
+        raise teaching(refusal, task, caller, tx.now) from None
+    if not steps:
+        return Outcome(task, False, [])
+    after = _record(tx, caller, task, steps)
+    changed = tuple(name for name, old, new in zip(COLUMNS, task, after, strict=False) if old != new)
+    values = after._asdict()
+    tx.run(update_by_id(models.Task, changed), **values)
+    reindex_task(tx, task._asdict(), values)
+    relinked = _relink(tx, task, after, request)
+    unblocked = waits.follow_change(tx, task, after, request)
+    return Outcome(load_tasks(tx, [task.id])[0] if relinked else after, True, unblocked)
+
+
+def teaching(refusal: TamError, task: Task, caller: Caller, now: float) -> TamError:
+    """Add where the task stands, and what this caller may do with it."""
+    allowed = dict.fromkeys(ACTIONS[verb].action for verb in allowed_verbs(task, caller, now))
+    refusal.details = {"task_id": task.id, "state": task.state, "allowed": list(allowed)} | refusal.details
+    return refusal
+
+
+def _record(tx: Tx, caller: Caller, task: Task, steps: list[Step]) -> Task:
+    """Append the events, and return the task with its bookkeeping brought up to date."""
+    moment = max(stamp(tx.now), task.updated)  # a history never goes back, though a clock may
+    previous, entries, moved = task, 0, False
+    for after, action, event, metadata in steps:
+        moves = (after.state, after.assigned_agent) != (previous.state, previous.assigned_agent)
+        in_history = int(moves or action == "progress")
+        append_event(
+            tx,
+            caller,
+            previous.state,
+            after.state,
+            metadata,
+            task_id=task.id,
+            project_id=task.project_id,
+            event=event,
+            action=action,
+            created=moment,
+            in_history=in_history,
+            holder=after.assigned_agent,
+            attempt=after.attempt,
+        )
+        previous, entries, moved = after, entries + in_history, moved or moves
+    is_write = steps[0].action != "comment"
+    return previous._replace(
+        status=STATUS_NUMBER[previous.state],
+        revision=task.revision + is_write,
+        updated=moment if is_write else task.updated,
+        since=int(tx.now) if moved else task.since,
+        event_count=task.event_count + len(steps),
+        entry_count=task.entry_count + entries,
+    )
+
+
+@statement
+def _drop_link(_: Dialect) -> Query:
+    return models.Link.delete().where(models.Link.task_id == Param("task_id"), models.Link.on_id == Param("on_id"))
+
+
+def _relink(tx: Tx, before: Task, after: Task, request: Request) -> bool:
+    may_deadlock = request.link or before.parent_id != after.parent_id or before.is_deleted > after.is_deleted
+    for change, ids in ((_drop_link(), request.unlink), (insert(models.Link, ("task_id", "on_id")), request.link)):
+        if ids:
+            tx.run_many(change, [{"task_id": after.id, "on_id": needed} for needed in ids])
+    if may_deadlock:
+        from tam.engine.deadlock import refuse_deadlock
+
+        refuse_deadlock(tx, [after.id])
+    return bool(may_deadlock or request.unlink)
