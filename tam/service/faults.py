@@ -1,0 +1,34 @@
+"""What a front end does with an exception that nothing expected."""
+
+import os
+import time
+import traceback
+from pathlib import Path
+
+from tam.errors import TamError
+from tam.settings import Settings
+from tam.times import iso_at
+
+_LOG_BYTES = 1 << 20
+
+
+def as_internal_error(fault: Exception, settings: Settings | None) -> TamError:
+    """Log the traceback, with no local variables and no password, and give the error to show in its place."""
+    summary = f"{type(fault).__name__}: {fault}"
+    report = "".join(traceback.format_exception(fault))
+    if settings is None:
+        return TamError(f"unexpected fault ({type(fault).__name__})")
+    try:
+        _append(settings.log_file, f"{iso_at(time.time())} {settings.without_password(report)}\n")
+    except OSError:
+        return TamError(f"unexpected fault ({settings.without_password(summary)})")
+    return TamError(f"unexpected fault ({settings.without_password(summary)}); see {settings.log_file}")
+
+
+def _append(path: Path, text: str) -> None:
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if path.exists() and path.stat().st_size > _LOG_BYTES:
+        path.replace(path.with_name(path.name + ".1"))
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
+        log.write(text.encode(errors="replace"))

@@ -1,0 +1,91 @@
+"""What an agent should know before it starts on a task, and what people have told it since."""
+
+import json
+
+from peewee import fn
+
+from tam.engine import task as record
+from tam.service.operation import Data
+from tam.service.records import Record, records_of, select_records
+from tam.store import Tx
+from tam.store.models import LIVE, TELLING, Event, Link, Task
+from tam.store.statement import Dialect, Param, Query, statement
+from tam.times import iso
+
+_MOST_OF_A_KIND = 20
+_ENDINGS = ("released", "blocked", "reopened", "cancelled", "accepted")
+_RESULTS = ("submitted", "completed")
+
+
+def _ids_of_kind(kind: str, column: Query = Event.id) -> Query:
+    return Event.select(column).where(Event.task_id == Param("id"), Event.event == kind, TELLING)
+
+
+@statement
+def _telling_events(_: Dialect) -> Query:
+    """The latest few of each kind, each by its own index range, however long the task's log is."""
+    kinds = ("commented", "rejected", *_ENDINGS, *_RESULTS)
+    parts = [_ids_of_kind(kind).order_by(Event.id.desc()) for kind in kinds]
+    parts.append(_ids_of_kind("progress", fn.MAX(Event.id)).group_by(Event.attempt).order_by(Event.attempt.desc()))
+    wanted = Event.id.in_(parts.pop().limit(_MOST_OF_A_KIND))
+    for part in parts:
+        wanted |= Event.id.in_(part.limit(_MOST_OF_A_KIND))
+    return select_records().where(wanted)
+
+
+@statement
+def _finished_dependencies(_: Dialect) -> Query:
+    query = Link.select(Task.id, Task.title, Task.submission).join(Task, on=Task.id == Link.on_id)
+    return query.where(Link.task_id == Param("id"), LIVE, Task.state == "completed").order_by(Link.on_id)
+
+
+@statement
+def _comments_since_last_word(_: Dialect) -> Query:
+    query = select_records().where(Event.task_id == Param("id"), Event.event == "commented", TELLING)
+    for kind in ("progress", "claimed", "acknowledged"):
+        last = _ids_of_kind(kind).where(Event.actor == Param("agent")).order_by(Event.id.desc()).limit(1)
+        query = query.where(Event.id > fn.COALESCE(last, 0))
+    return query.where(Event.actor != Param("agent")).order_by(Event.id.desc()).limit(50)
+
+
+def handover(tx: Tx, task: record.Task) -> Data:
+    told = sorted(records_of(tx.rows(_telling_events(), id=task.id))) if task.event_count > 1 else []
+    told = [event for event in told if event.note or event.metadata.get("deliverables")]
+    rejections = [event.note for event in told if event.event == "rejected"]
+    dependencies = tx.rows(_finished_dependencies(), id=task.id) if task.depends_on else []
+    return {
+        "notes": [_note(event) for event in told if event.event in ("progress", "rejected", *_ENDINGS)],
+        "reason": rejections[-1] if rejections else None,
+        "comments": [comment_data(event) for event in told if event.event == "commented"],
+        "submissions": [
+            {**_by(event), "result": event.metadata.get("result", "SUCCESS"), **_work(event.metadata)}
+            for event in told
+            if event.event in _RESULTS
+        ],
+        "dependencies": [
+            {"id": task_id, "title": title, **_work(json.loads(submission or "{}"))}
+            for task_id, title, submission in dependencies
+        ],
+    }
+
+
+def new_comments(tx: Tx, task: record.Task, agent: str) -> list[Data]:
+    """By others, since the agent's last progress note; older ones came in its handover."""
+    rows = tx.rows(_comments_since_last_word(), id=task.id, agent=agent) if task.comment_count else []
+    return [comment_data(event) for event in records_of(reversed(rows))]
+
+
+def comment_data(event: Record) -> Data:
+    return {**_by(event), "text": event.note}
+
+
+def _note(event: Record) -> Data:
+    return {"attempt": event.attempt, "event": event.event, **_by(event), "note": event.note}
+
+
+def _by(event: Record) -> Data:
+    return {"by": event.actor, "at": iso(event.created)}
+
+
+def _work(result: Data) -> Data:
+    return {"summary": result.get("summary"), "deliverables": result.get("deliverables", [])}

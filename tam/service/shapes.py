@@ -1,0 +1,46 @@
+"""Tasks and outcomes as the API shows them."""
+
+from tam.engine.task import Task
+from tam.engine.transition import Outcome
+from tam.service.operation import Data
+from tam.table import FINISHED, STATUS_OF_STATE
+from tam.times import iso, iso_at
+
+TASK_FIELDS = (
+    *("id", "project_id", "project", "title", "description", "status", "priority", "tags", "assigned_agent"),
+    *("lease_expires_at", "lease_expired", "revision", "created", "updated"),
+    *("state", "attempt", "review", "parent", "depends_on", "waiting_for", "submission"),
+)
+
+
+def task_data(task: Task, now: float) -> Data:
+    return {
+        "id": task.id,
+        "project_id": task.project_id,
+        "project": task.project,
+        "title": task.title,
+        "description": task.content or "",
+        "status": STATUS_OF_STATE[task.state],
+        "priority": task.priority,
+        "tags": task.tags.split(",") if task.tags else [],
+        "assigned_agent": task.assigned_agent,
+        "lease_expires_at": None if task.lease_expires_at is None else iso_at(task.lease_expires_at),
+        "lease_expired": task.lease_lapsed(now),
+        "revision": task.revision,
+        "created": iso(task.created),
+        "updated": iso(task.updated),
+        "state": task.state,
+        "attempt": task.attempt,
+        "review": task.needs_review,
+        "parent": task.parent,
+        "depends_on": list(task.depends_on),
+        "waiting_for": [] if task.state in FINISHED else list(task.waiting_for),
+        "submission": task.submitted,
+    }
+
+
+def outcome_data(outcome: Outcome, now: float) -> Data:
+    data = {"task": task_data(outcome.task, now), "changed": outcome.changed}
+    if outcome.unblocked or outcome.task.state in FINISHED:
+        data["unblocked"] = outcome.unblocked
+    return data

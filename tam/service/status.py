@@ -1,0 +1,115 @@
+"""Where things stand: for a project, for one caller, and for the settings."""
+
+from peewee import SQL, fn
+
+from tam.engine import task as record
+from tam.engine.loading import load_tasks
+from tam.service.attention import attention
+from tam.service.filters import IN_PROJECT, state_counts, task_filter
+from tam.service.handover import handover
+from tam.service.operation import Data, operation
+from tam.service.queue import upcoming
+from tam.service.session import Session
+from tam.service.shapes import task_data
+from tam.settings import redacted
+from tam.store import Tx
+from tam.store.models import HELD, LEASED, PICK_ORDER, Task
+from tam.store.statement import Dialect, Param, Query, statement
+from tam.table import STATES_OF_STATUS
+
+_BRIEF_BYTES = 3_600  # leaves room for an envelope within 4 kB
+_BRIEF_TASKS = 10
+_BRIEF_FIELDS = ("id", "title", "state", "attempt", "review", "lease_expires_at", "lease_expired", "waiting_for")
+
+
+@statement
+def _valid_leases(_: Dialect) -> Query:
+    return Task.select(fn.COUNT(SQL("*"))).where(IN_PROJECT, LEASED, Task.lease_expires_at > Param("now"))
+
+
+@statement
+def _held_by(_: Dialect) -> Query:
+    query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
+    return query.order_by(Task.state.desc(), *PICK_ORDER)  # in_progress before assigned
+
+
+@operation("status", effect="read", tool="tam_status", examples=("tam status",))
+def status(session: Session) -> Data:
+    """Counts, the next tasks, and what needs attention."""
+
+    def work(tx: Tx) -> Data:
+        project = session.project(tx)
+        states = state_counts(tx, project.id)
+        counts = {name.replace("-", "_"): sum(states[s] for s in group) for name, group in STATES_OF_STATUS.items()}
+        wanted = task_filter(tx, project.id, session.caller.agent)
+        leased = tx.value(_valid_leases(), **wanted.values)
+        return {
+            "project": project.as_data(),
+            "counts": counts,
+            "leased": leased,
+            "unassigned": counts["todo"] + counts["in_progress"] - leased,
+            "next": [task_data(task, tx.now) for task in load_tasks(tx, upcoming(tx, wanted, 10))],
+            "states": states,
+            **attention(tx, project.id, states),
+        }
+
+    return session.read(work)
+
+
+@operation("brief", effect="read", tool="tam_brief", examples=("tam brief --agent ada",))
+def brief(session: Session) -> Data:
+    """Lost your context? Who you are, what you hold, and what to do next."""
+    from tam.service.shrinking import shrunk
+
+    caller = session.caller
+
+    def work(tx: Tx) -> Data:
+        project = session.project(tx)
+        held = tx.column(_held_by(), project=project.id, agent=caller.agent) if caller.agent else []
+        tasks = load_tasks(tx, held[:_BRIEF_TASKS], long_text=False)
+        data: Data = {"agent": caller.agent, "role": caller.role, "project": project.name, "tasks": []}
+        for task in tasks:
+            whole = task_data(task, tx.now)
+            data["tasks"].append({field: whole[field] for field in _BRIEF_FIELDS} | {"handover": handover(tx, task)})
+        data["tasks_total"] = len(held)
+        if caller.rights == "leader":
+            data |= attention(tx, project.id, state_counts(tx, project.id), _BRIEF_TASKS)
+            needy = load_tasks(tx, [item["task_id"] for item in data["attention"]])
+            for item, task in zip(data["attention"], needy, strict=True):
+                item |= {"title": task.title, "submission": (task.submitted or {}).get("id")}
+        return data | {"next": _advice(session, tasks, data.get("attention", []))}
+
+    data, cut = shrunk(session.read(work), _BRIEF_BYTES)
+    return data | {"truncated": cut}
+
+
+def _advice(session: Session, held: list[record.Task], needy: list[Data]) -> str:
+    from tam.service.advice import wording
+
+    for task in held:
+        if task.state == "in_progress":
+            return wording(session, "task.show", id=task.id)
+        if not task.is_waiting:
+            return wording(session, "task.ack" if session.caller.rights == "worker" else "task.claim", id=task.id)
+    if needy:
+        return wording(session, "task.show", id=needy[0]["task_id"])
+    if session.caller.rights == "leader" or session.caller.agent is None:
+        return wording(session, "status")
+    return wording(session, "task.next", claim=True)
+
+
+@operation("config", effect="read", examples=("tam config",))
+def config(session: Session) -> Data:
+    """Show the settings in force, and where each came from."""
+    settings = session.settings
+    values = {
+        "database": redacted(settings.database),
+        "project": settings.project,
+        "agent": settings.agent,
+        "role": session.caller.role if settings.agent or settings.role else "human",
+        "theme": settings.theme,
+        "log_file": str(settings.log_file),
+    }
+    sources = {name: settings.sources["db" if name == "database" else name] for name in values}
+    files = {"config_file": str(settings.config_file), "project_file": settings.marker and str(settings.marker)}
+    return values | files | {"sources": sources}
