@@ -1,0 +1,1 @@
+"""The command line: typer commands, the JSON envelope, and output for people."""

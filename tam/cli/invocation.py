@@ -1,0 +1,78 @@
+"""One run of one command: its settings, its session, and its way to stdout, stderr and an exit code."""
+
+import sys
+from functools import cached_property
+from typing import Any, TextIO
+
+from tam.errors import BrokenConfig, Invalid, TamError
+from tam.service import Data, Session
+from tam.service.session import caller_of
+from tam.settings import Settings, load_settings
+from tam.text import printable, to_json
+
+SCHEMA = "tam.agent/v1"
+_EXIT_CODES = {"not_found": 3, "conflict": 4, "forbidden": 5}
+
+
+class Invocation:
+    """A hand-written command takes this as its first parameter."""
+
+    def __init__(self, command: str, options: dict[str, Any]) -> None:
+        self.command = command
+        self.json = bool(options.get("json"))
+        self._options = {name: value for name, value in options.items() if name != "json"}
+
+    def load_settings(self) -> Settings:
+        return load_settings(**self._options)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.load_settings()
+
+    @cached_property
+    def session(self) -> Session:
+        at_terminal = any(map(_is_terminal, (sys.stdin, sys.stdout, sys.stderr)))
+        return Session(self.settings, caller_of(self.settings, at_terminal=at_terminal))
+
+    def require_terminal(self, what: str) -> None:
+        if self.json or not (_is_terminal(sys.stdin) and _is_terminal(sys.stdout)):
+            raise Invalid(f"{what} needs a terminal; programs use `tam status --json` or `tam events --follow`")
+
+    def answer(self, data: Data) -> None:
+        """An envelope under --json, else the view that `tam.cli.views` has for this command."""
+        if self.json:
+            self.envelope(data)
+        else:
+            from tam.cli.views import show
+
+            show(self, data)
+
+    def envelope(self, data: Data) -> None:
+        """One line on stdout. A command that streams calls it once for each item."""
+        meta = {"project": self.session.project_name, "agent": self.settings.agent}
+        line = {"ok": True, "schema": SCHEMA, "command": self.command, "data": data, "meta": meta}
+        _write(sys.stdout, to_json(line))
+
+    def refuse(self, error: TamError) -> int:
+        """Report on stderr. Returns the exit code."""
+        if not self.json:
+            advice = f"\nnext: {error.details['next']}" if "next" in error.details else ""
+            _write(sys.stderr, printable(f"error: {error.message}{advice}"))
+            return 1
+        command = "startup" if isinstance(error, BrokenConfig) else self.command
+        _write(sys.stderr, to_json({"ok": False, "schema": SCHEMA, "command": command, "error": error.as_data()}))
+        return _EXIT_CODES.get(error.code, 1)
+
+    def close(self) -> None:
+        if "session" in self.__dict__:
+            self.session.store.close()
+
+
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def _write(stream: TextIO | None, line: str) -> None:
+    if stream is not None:
+        stream.write(line + "\n")
+        stream.flush()

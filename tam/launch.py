@@ -1,0 +1,37 @@
+"""The commands that start another front end. They live above the front ends, so that none imports another."""
+
+from typing import Annotated
+
+import typer
+
+from tam.cli.invocation import Invocation
+from tam.service.session import caller_of
+from tam.settings import Settings
+
+
+def open_dashboard(settings: Settings, view: str | None, read_only: bool) -> None:
+    from tam.tui import run_dashboard
+
+    run_dashboard(settings, caller_of(settings, at_terminal=True), view=view, read_only=read_only)
+
+
+def mcp(invocation: Invocation) -> None:
+    """Serve the board to an agent over MCP, on standard input and output."""
+    from tam.mcp import serve
+
+    serve(invocation.load_settings)
+
+
+def demo(
+    invocation: Invocation,
+    view: Annotated[str | None, typer.Option(help="The view to open", metavar="NAME")] = None,
+) -> None:
+    """Watch simulated agents work a throwaway board."""
+    from tam.agents.demo import simulated_board
+
+    invocation.require_terminal("the demo")
+    with simulated_board() as settings:
+        open_dashboard(settings, view, read_only=False)
+
+
+COMMANDS = {"demo": "tam.launch:demo", "mcp": "tam.launch:mcp"}

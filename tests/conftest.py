@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.board import Board  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test has its own home, an empty working folder and no TAM_ variables."""
+    home, work = tmp_path / "home", tmp_path / "work"
+    home.mkdir()
+    work.mkdir()
+    for name in list(os.environ):
+        if name.startswith("TAM_") or name in ("CLAUDE_PROJECT_DIR", "NO_COLOR", "FORCE_COLOR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.setenv("LOGNAME", "pat")
+    monkeypatch.chdir(work)
+    return home
+
+
+@pytest.fixture(params=["sqlite"])
+def database(request, tmp_path):
+    """An empty database of each kind, as TAM_DB names it."""
+    return str(tmp_path / "board.db3")
+
+
+@pytest.fixture
+def board(database):
+    """The project `web`, on each kind of database."""
+    with Board(database) as board:
+        yield board
+
+
+@pytest.fixture
+def sqlite_board(tmp_path):
+    """For tests that the kind of database does not bear on."""
+    with Board(str(tmp_path / "board.db3")) as board:
+        yield board
