@@ -1,0 +1,68 @@
+"""`tam setup`: connect an agent client to this repository's board."""
+
+from pathlib import Path
+
+from tam.agents.client_files import Change, apply_changes, plan_changes
+from tam.agents.clients import Client
+from tam.agents.processes import tam_command
+from tam.service import Data, Session
+from tam.settings import Settings, is_postgres
+from tam.settings.marker import repository_root
+
+
+def connect(session: Session, client: Client) -> Data:
+    settings = session.settings
+    root, project, is_tied = _place(settings)
+    server = server_command(settings)
+    changes = plan_changes(root, client, server)  # first, so that a refusal changes nothing
+    marker = []
+    if is_tied:
+        session.read(session.project)
+    else:
+        written = session.call("init", name=project)["path"]
+        marker = [{"path": written, "what": f"project {project}", "action": "created"}]
+    apply_changes(root, changes)
+    notes = [client.next_step]
+    if is_postgres(settings.database) and settings.sources["db"] != "config":
+        notes.append(
+            "The database URL was left out, as it may hold a password. Start the client with TAM_DB set, "
+            f"or put database_url in {settings.config_file}."
+        )
+    return {"client": client.title, "server": server, "files": marker + _described(changes), "notes": notes}
+
+
+def disconnect(settings: Settings, client: Client) -> Data:
+    root, _, _ = _place(settings)
+    changes = [change for change in plan_changes(root, client, None) if change.action != "unchanged"]
+    apply_changes(root, changes)
+    return {"client": client.title, "server": None, "files": _described(changes), "notes": []}
+
+
+def server_command(settings: Settings) -> list[str]:
+    """It names the program and the project in full: a client's PATH and working folder cannot be relied on."""
+    options = {"--project": _place(settings)[1]}
+    if settings.role and settings.sources["role"] == "--role":
+        options["--role"] = settings.role
+    if settings.sources["db"] in ("--db", "TAM_DB") and not is_postgres(settings.database):
+        options["--db"] = settings.database
+    if "$" in options["--project"]:  # clients would expand it; the server then finds .tam.toml itself
+        del options["--project"]
+    return [*tam_command(), "mcp", *(word for option in options.items() for word in option)]
+
+
+def _place(settings: Settings) -> tuple[Path, str, bool]:
+    """Where the files go, the project, and whether a .tam.toml is there already."""
+    root = repository_root(settings.folder)
+    marker_project = settings.marker_project
+    if settings.marker:
+        folder = settings.marker.parent
+        if folder in root.parents and (root / ".git").is_dir():
+            marker_project = None  # it belongs to a folder above this repository
+        elif settings.folder.is_relative_to(folder) and not (folder in root.parents and (root / ".git").exists()):
+            root = folder
+    named = settings.project if settings.sources["project"] in ("--project", "TAM_PROJECT") else None
+    return root, (named or marker_project or root.name).strip(), marker_project is not None
+
+
+def _described(changes: list[Change]) -> list[Data]:
+    return [{"path": str(change.path), "what": change.what, "action": change.action} for change in changes]
