@@ -2,17 +2,19 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 from typing import BinaryIO
 
+from tam.settings import redacted
+from tam.text import printable
 
-def board_key(database: str) -> str:
-    """A short folder name for a database; a hash, because a URL may hold a password."""
-    return hashlib.sha256(os.fsencode(database)).hexdigest()[:12]
+_COLOUR_OR_CURSOR_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 def log_path(home: Path, database: str, task_id: int, attempt: int) -> Path:
-    return home / "logs" / board_key(database) / f"task-{task_id}.{attempt}.log"
+    board = hashlib.sha256(os.fsencode(redacted(database))).hexdigest()[:12]
+    return home / "logs" / board / f"task-{task_id}.{attempt}.log"
 
 
 def create_log(path: Path) -> BinaryIO:
@@ -23,10 +25,15 @@ def create_log(path: Path) -> BinaryIO:
 
 
 def read_tail(path: Path, max_bytes: int) -> str:
-    """The end of a log, or "" if there is none. It is a program's raw output: clean it before showing it."""
+    """The end of a log as `plain` text, or "" if there is no log."""
     try:
         with path.open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - max_bytes))
-            return log.read(max_bytes).decode(errors="replace")
+            return plain(log.read(max_bytes).decode(errors="replace"))
     except FileNotFoundError:
         return ""
+
+
+def plain(output: str) -> str:
+    """A program's output without its colours, and with nothing that a terminal would obey."""
+    return printable(re.sub("\r\n?", "\n", _COLOUR_OR_CURSOR_CODE.sub("", output)))

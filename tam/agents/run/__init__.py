@@ -1,0 +1,1 @@
+"""`tam run`: work the board with any agent program."""
