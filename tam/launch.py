@@ -1,12 +1,13 @@
 """The commands that start another front end. They live above the front ends, so that none imports another."""
 
+import os
 from typing import Annotated
 
 import typer
 
 from tam.cli.invocation import Invocation
 from tam.service.session import caller_of
-from tam.settings import Settings
+from tam.settings import Settings, load_settings
 
 
 def open_dashboard(settings: Settings, view: str | None, read_only: bool) -> None:
@@ -19,7 +20,9 @@ def mcp(invocation: Invocation) -> None:
     """Serve the board to an agent over MCP, on standard input and output."""
     from tam.mcp import serve
 
-    serve(invocation.load_settings)
+    # Under `tam run` the variables name the board and the agent, and a client's config must not redirect them.
+    under_runner = all(os.environ.get(name) for name in ("TAM_TASK_ID", "TAM_ATTEMPT", "TAM_DB", "TAM_AGENT"))
+    serve(load_settings if under_runner else invocation.load_settings)
 
 
 def demo(

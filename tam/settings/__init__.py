@@ -89,9 +89,10 @@ def load_settings(
     attempt: int | None = None,
     env: Mapping[str, str] = os.environ,
     folder: Path | None = None,
+    home: Path | None = None,
 ) -> Settings:
     """Resolve options, variables and files. Writes nothing."""
-    home = Path.home() / ".tam"
+    home = home or Path.home() / ".tam"
     folder = folder or Path.cwd()
     config = read_toml(home / CONFIG_NAME, _CONFIG_KEYS)
     marker = find_marker(folder)
@@ -116,6 +117,10 @@ def load_settings(
     attempt_task = None
     if attempt is None and (attempt_task := _number(env, "TAM_TASK_ID")) is not None:
         attempt = _number(env, "TAM_ATTEMPT")
+    role = _checked_role(role) if role else None
+    if role == "leader" and env.get("TAM_TASK_ID") and env.get("TAM_ATTEMPT"):
+        # A child of `tam run` is a worker, whatever role its client's config gives the server.
+        role, sources["role"] = "worker", "TAM_ATTEMPT"
     sources["theme"] = "config" if config.get("theme") else "default"
     sources["log_file"] = "config" if config.get("logfile_path") else "default"
     return Settings(
@@ -124,7 +129,7 @@ def load_settings(
         database=_located(database or "tam.db3", home if sources["db"] in ("config", "default") else folder),
         project=project,
         agent=checked_agent(agent) if agent else None,
-        role=_checked_role(role) if role else None,
+        role=role,
         attempt=attempt,
         attempt_task=attempt_task,
         theme=config.get("theme"),
