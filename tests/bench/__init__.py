@@ -1,0 +1,34 @@
+"""The benchmark: `python -m tests.bench --help`. No file here is named `test_*`, so pytest collects none.
+
+A section is a module of this package, listed in `SECTIONS`, with a `TITLE` and a `run` that yields results:
+
+    from tests.bench.results import Row, at_most
+    from tests.bench.timing import in_turn
+
+    TITLE = "Status"
+
+    def run(bench):
+        with bench.board(100) as small, bench.board(bench.large) as large:
+            ms = in_turn({b: lambda b=b: b.tam("status", "--json").ms for b in (small, large)}, bench.rounds(9))
+        yield Row("`status`, large board to small", ms[large] / ms[small], "×", at_most(1.2))
+
+`harness.Bench` hands out boards, scratch folders and peers; `shapes.SHAPES` has the kinds of board; `results` has
+what a section may yield; `timing` runs processes and `client` speaks MCP. A section checks that whatever it times
+did its work, and raises if not: the others still run, and the benchmark exits 1. With `--write-docs`, its results
+replace its block in docs/performance.md, or are added as a new one. In a full run, a section has about 45 seconds.
+"""
+
+SECTIONS = (
+    "commands",
+    "calls",
+    "operations",
+    "growth",
+    "graphs",
+    "waiting",
+    "crowd",
+    "context",
+    "dashboard",
+    "runner",
+    "team",
+    "exchange",
+)
