@@ -1,0 +1,132 @@
+"""The Rust tam's three formats open in place, whole."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tam.errors import TamError
+from tests.support.board import Board, finish, start_tam
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def connect(path):
+    return closing(sqlite3.connect(path, isolation_level=None))
+
+
+def old_file(folder, version):
+    path = folder / "tam.db3"
+    with connect(path) as database:
+        database.executescript((DATA / f"tam-v{version}.sql").read_text(encoding="utf-8"))
+    return path
+
+
+def columns(database, table):
+    return [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
+
+
+def backups(folder):
+    return sorted(path.name for path in folder.glob("*.bak*"))
+
+
+@pytest.mark.parametrize("version", [0, 1, 2])
+def test_every_stored_value_is_kept_after_a_backup(tmp_path, version):
+    path = old_file(tmp_path, version)
+    with connect(path) as old:
+        original = list(old.iterdump())
+    with Board(str(path)) as board:
+        assert (board.task(2)["state"], board.task(3)["state"]) == ("in_progress", "completed")
+        assert (board.task(3)["description"], board.task(3)["updated"]) == ("", "2025-03-09T11:11:11Z")
+        assert [(entry["action"], entry["to"]) for entry in board.history(3)] == [("create", "completed")]
+        assert [task["id"] for task in board.actor(project="笔记")("task.list", search="100%")["tasks"]] == [5]
+    (name,) = backups(tmp_path)
+    assert name == ("tam.db3.bak.v1" if version == 0 else "tam.db3.bak.v3")
+    with connect(tmp_path / name) as old, connect(path) as new:
+        assert (list(old.iterdump()), old.execute("PRAGMA user_version").fetchone()) == (original, (version,))
+        for table in ("project", "task", "task_events")[: 3 if version else 2]:
+            query = f"SELECT {', '.join(columns(old, table))} FROM {table} ORDER BY id"
+            assert new.execute(query).fetchall() == old.execute(query).fetchall()
+
+
+def test_leases_tags_keys_and_history_carry_on(tmp_path):
+    with Board(str(old_file(tmp_path, 2))) as board:
+        bob = board.agent("bob")
+        assert bob.refused("task.claim", id=8).details["assigned_agent"] == "agent-a"
+        assert [task["id"] for task in bob("task.list", tag=["bug"])["tasks"]] == [9, 8]
+        assert bob("task.add", title="x", idempotency_key="k-10")["task"]["id"] == 11
+        assert bob("status")["counts"] == {"todo": 2, "in_progress": 3, "done": 1}
+        assert bob("task.next", claim=True)["task"]["attempt"] == 2
+        assert [entry["actor"] for entry in board.history(9)] == ["worker:agent-b", "worker:agent-b", "worker:bob"]
+        assert board.agent("agent-a")("task.progress", id=8, note="x")["task"]["revision"] == 4
+        board.human("task.done", id=2)
+        assert [(e["from"], e["to"]) for e in board.history(2)] == [(None, "in_progress"), ("in_progress", "completed")]
+        assert board.add(depends_on=[1], parent=11) == 12
+        assert board.task(11)["updated"] == "2026-11-09T10:00:00Z"
+
+
+@pytest.mark.parametrize("version", [0, 1, 2])
+def test_a_migrated_schema_equals_a_fresh_one(tmp_path, version):
+    def schema(path):
+        with Board(str(path)) as board:
+            objects = board.sql("SELECT type, name, CASE WHEN type <> 'table' THEN sql END FROM sqlite_master")
+        with connect(path) as database:
+            return sorted(objects, key=str), {name: sorted(columns(database, name)) for _, name, _ in objects}
+
+    assert schema(old_file(tmp_path, version)) == schema(tmp_path / "fresh.db3")
+
+
+@pytest.mark.parametrize("migrated", [True, False])
+@pytest.mark.parametrize(
+    "write",
+    [
+        "UPDATE task SET status = 2 WHERE id = 1",
+        "UPDATE task SET is_deleted = 1 WHERE id = 1",
+        "UPDATE task SET tags = 'x' WHERE id = 1",
+        "INSERT INTO task (title, project_id, created, updated) VALUES ('x', 1, '', '')",
+    ],
+)
+def test_an_old_binary_fails_loudly(tmp_path, migrated, write):
+    path = old_file(tmp_path, 2) if migrated else tmp_path / "new.db3"
+    with Board(str(path)) as board:
+        board.add()
+    with connect(path) as database, pytest.raises(sqlite3.Error, match=r"status_agrees_with_state|needs_a_newer_tam"):
+        database.execute(write)
+
+
+@pytest.mark.parametrize("version", [2, None])
+def test_first_runs_that_start_together_all_succeed(tmp_path, version):
+    path = old_file(tmp_path, version) if version else tmp_path / "tam.db3"
+    processes = [start_tam("--db", path, "--json", "project", "list") for _ in range(8)]
+    answers = [[project["id"] for project in finish(process).data] for process in processes]
+    assert answers == [[1, 2] if version else []] * 8
+    assert backups(tmp_path) == (["tam.db3.bak.v3"] if version else [])
+
+
+def test_an_earlier_backup_is_not_overwritten(tmp_path):
+    (tmp_path / "tam.db3.bak.v3").write_text("earlier")
+    with Board(str(old_file(tmp_path, 1))):
+        assert (tmp_path / "tam.db3.bak.v3").read_text() == "earlier"
+        assert backups(tmp_path) == ["tam.db3.bak.v3", "tam.db3.bak.v3.1"]
+
+
+def test_an_old_database_with_no_rows_gets_no_backup(tmp_path):
+    path = old_file(tmp_path, 0)
+    with connect(path) as database:
+        database.executescript("DELETE FROM task; DELETE FROM project")
+    with Board(str(path)) as board:
+        assert (board.add(), backups(tmp_path)) == (8, [])
+
+
+@pytest.mark.parametrize(
+    ("script", "words"), [("PRAGMA user_version = 4", "newer tam"), ("CREATE TABLE note (x)", "another program")]
+)
+def test_a_file_that_is_not_ours_to_change_is_refused_untouched(tmp_path, script, words):
+    path = tmp_path / "other.db3"
+    with connect(path) as database:
+        database.execute(script)
+    before = path.read_bytes()
+    with pytest.raises(TamError, match=words):
+        Board(str(path))
+    assert path.read_bytes() == before
