@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.board import Board  # noqa: E402
+from tests.support.postgres import Cluster  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -29,10 +30,28 @@ def home(tmp_path, monkeypatch):
     return home
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(scope="session")
+def cluster():
+    """This test process's PostgreSQL server. A test that stops a server starts a `Cluster` of its own."""
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def postgres_database(cluster):
+    return cluster.empty_board()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
 def database(request, tmp_path):
     """An empty database of each kind, as TAM_DB names it."""
-    return str(tmp_path / "board.db3")
+    return request.getfixturevalue("postgres_database") if request.param == "postgres" else str(tmp_path / "board.db3")
+
+
+@pytest.fixture
+def postgres_board(postgres_database):
+    with Board(postgres_database) as board:
+        yield board
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ finally:
     for _name in _hidden:
         del sys.modules[_name]
 
+from tam.errors import TamError  # noqa: E402
 from tam.settings import is_postgres  # noqa: E402
 from tam.store.base import Store, Tx, Watcher  # noqa: E402
 
@@ -20,8 +21,12 @@ __all__ = ["Store", "Tx", "Watcher", "open_store"]
 def open_store(database: str) -> Store:
     """A store for a path or URL. Nothing is touched until the first transaction."""
     if is_postgres(database):
-        from tam.store.postgres import PostgresStore
-
+        try:
+            from tam.store.postgres import PostgresStore
+        except ImportError:
+            raise TamError(
+                "a postgresql:// database needs the driver psycopg; install tam with its extra, tam-board[postgres]"
+            ) from None
         return PostgresStore(database)
     from tam.store.sqlite import SqliteStore
 

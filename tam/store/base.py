@@ -30,7 +30,7 @@ class Tx:
         return statement.sql(self.store.database, self.store.dialect)
 
     def run(self, statement: Statement, /, **values: Any) -> Any:
-        """Run a statement; the cursor yields its rows one at a time."""
+        """Run a statement; the cursor yields its rows one at a time. A write may wait, and has no cursor."""
         return self.store.database.execute_sql(self.sql(statement), values)
 
     def rows(self, statement: Statement, /, **values: Any) -> list[Row]:

@@ -54,9 +54,16 @@ def statement(build: Callable[Concatenate[Dialect, Shape], Query]) -> Callable[S
     return shaped  # type: ignore[return-value]
 
 
-@statement
-def insert(_: Dialect, model: Any, columns: tuple[str, ...]) -> Query:
-    return model.insert({getattr(model, name): Param(name) for name in columns}).returning()
+class Insert(Statement):
+    """A plain insert, which a store may run for many rows at once."""
+
+    def __init__(self, model: Any, columns: tuple[str, ...]) -> None:
+        super().__init__(lambda _: model.insert({getattr(model, name): Param(name) for name in columns}).returning())
+        self.table: str = model._meta.table_name
+        self.columns = columns
+
+
+insert: Callable[[Any, tuple[str, ...]], Insert] = lru_cache(maxsize=256)(Insert)
 
 
 @statement

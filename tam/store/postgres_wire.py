@@ -1,0 +1,185 @@
+"""A PostgreSQL connection that spends few round trips, keeps no session state, and stores any text."""
+
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import peewee
+import psycopg
+from psycopg.adapt import Buffer, Dumper, Loader
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.numeric import Int8Dumper, IntLoader
+
+from tam.errors import Invalid, TamError, Unavailable
+from tam.settings import redacted, scrubbed
+from tam.store.base import Values
+from tam.store.statement import Insert
+
+_OLDEST_SERVER = 13
+_MESSAGE_CHARACTERS = 1 << 20
+# The URL may override these. With them, a server that has gone silent is noticed in about 20 seconds.
+_DEFAULTS = {
+    "fallback_application_name": "tam",
+    "keepalives_idle": 10,
+    "keepalives_interval": 3,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+}
+_CONNECT_SECONDS = 4
+# libpq gives no code for a failure to connect, only words.
+_WILL_NOT_PASS = ("authentication failed", "password", "does not exist", "pg_hba.conf", "no such", "denied", "invalid ")
+
+
+def _escaped(text: str) -> str:
+    """PostgreSQL's text cannot hold NUL. This keeps the order, and no search matches half a pair, as
+    searched text has no capitals."""
+    return text.replace("\1", "\1S").replace("\0", "\1N")
+
+
+class _TextDumper(Dumper):
+    def dump(self, obj: str) -> bytes:
+        return _escaped(obj).encode()
+
+
+class _TextLoader(Loader):
+    def load(self, data: Buffer) -> str:
+        return str(data, "utf-8").replace("\1N", "\0").replace("\1S", "\1")
+
+
+class _FlagDumper(Dumper):
+    def dump(self, obj: bool) -> bytes:
+        return b"1" if obj else b"0"
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """A statement whose answer is not needed waits, and travels with the next one whose answer is.
+
+    The driver quotes the values, so a batch is one message. The server has all of it before it runs any,
+    and so never waits for the network while it holds a lock that the batch took.
+    """
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.wrote = False
+        self._queue: list[str] = []
+        self._queued_characters = 0
+
+    def forget(self) -> None:
+        self.wrote, self._queue, self._queued_characters = False, [], 0
+
+    def queue(self, sql: str, values: Any = None) -> None:
+        if self._queued_characters > _MESSAGE_CHARACTERS:
+            self._send()
+        text = sql if values is None else psycopg.ClientCursor(self).mogrify(sql, values)
+        self._queue.append(text)
+        self._queued_characters += len(text)
+
+    def queue_rows(self, statement: Insert, rows: Iterable[Values]) -> int:
+        """Many rows to a statement, which is several times quicker than one each. Returns how many."""
+        columns = ", ".join(f'"{name}"' for name in statement.columns)
+        table = statement.table
+        sql = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
+        batch: list[str] = []
+        count = size = 0
+        for row in rows:
+            batch.append(_encode({name: _plain(row[name]) for name in statement.columns}))
+            count, size = count + 1, size + len(batch[-1])
+            if size > _MESSAGE_CHARACTERS:
+                self.queue(sql, [f"[{','.join(batch)}]"])
+                batch, size = [], 0
+        if batch:
+            self.queue(sql, [f"[{','.join(batch)}]"])
+        return count
+
+    def ask(self, sql: str, values: Any = None) -> psycopg.Cursor[tuple[Any, ...]]:
+        """Send what is queued, then this. The cursor holds the last statement's answer."""
+        self.queue(sql, values)
+        return self._send()
+
+    def _send(self) -> psycopg.Cursor[tuple[Any, ...]]:
+        message, self._queue, self._queued_characters = ";".join(self._queue), [], 0
+        cursor = psycopg.ClientCursor(self).execute(message)
+        while cursor.nextset():
+            pass
+        return cursor
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _plain(value: Any) -> Any:
+    return _escaped(value) if type(value) is str else int(value) if type(value) is bool else value
+
+
+class Database(peewee.PostgresqlDatabase):
+    """peewee writes the SQL and keeps a connection for each thread; it never sees the driver."""
+
+    def __init__(self, url: str) -> None:
+        # SQLite's integers have 64 bits, and it orders text by code point whatever the locale.
+        super().__init__("tam", field_types={"INT": "BIGINT", "TEXT": 'TEXT COLLATE "C"'})
+        self._url = url
+
+    def connection(self) -> Connection:
+        """This thread's."""
+        connection: Connection = super().connection()
+        return connection
+
+    def execute_sql(self, sql: str, params: Any = None, *_: Any, **__: Any) -> Any:
+        connection = self.connection()
+        connection.wrote |= not sql.lstrip("(").startswith("SELECT")
+        return connection.ask(sql, params)
+
+    def reason(self, error: psycopg.Error) -> str:
+        """The driver's words, fit to show. Later lines quote the statement or the row, so they are left out."""
+        words = scrubbed(error.diag.message_primary or str(error), self._url).partition("\n")[0]
+        return " ".join(words.rpartition("failed: ")[2].removeprefix("FATAL:").split())
+
+    def _connect(self) -> Connection:
+        location = redacted(self._url)
+        timeout = {} if "PGCONNECT_TIMEOUT" in os.environ else {"connect_timeout": _CONNECT_SECONDS}
+        options: dict[str, Any] = _DEFAULTS | timeout | _parsed(self._url) | {"client_encoding": "UTF8"}
+        try:
+            connection = Connection.connect(autocommit=True, prepare_threshold=None, **options)
+        except psycopg.Error as error:
+            if isinstance(error, psycopg.ProgrammingError) or any(words in str(error) for words in _WILL_NOT_PASS):
+                raise TamError(f"cannot connect to {location}: {self.reason(error)}") from None
+            raise Unavailable(f"cannot reach {location}: {self.reason(error)}") from None
+        if problem := _unfit(connection):
+            connection.close()
+            raise TamError(f"cannot use {location}: {problem}")
+        adapters = connection.adapters
+        for kind, dumper in ((str, _TextDumper), (bool, _FlagDumper), (int, Int8Dumper)):
+            adapters.register_dumper(kind, dumper)
+        adapters.register_loader("text", _TextLoader)
+        adapters.register_loader("numeric", IntLoader)  # a sum of integers
+        return connection
+
+    def another_connection(self) -> Connection:
+        return self._connect()
+
+    def _set_server_version(self, conn: Connection) -> None:
+        self.server_version = conn.info.server_version
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    scheme, _, rest = url.partition("://")
+    try:
+        parts: dict[str, Any] | None = conninfo_to_dict(f"{scheme.lower()}://{rest}")
+    except (psycopg.Error, UnicodeError):
+        parts = None
+    # Pieces of a password that was cut at the wrong place must reach neither a message nor a name server.
+    if parts is None or any("@" in parts.get(name, "") for name in ("host", "port", "dbname")):
+        raise Invalid(
+            "the database URL cannot be read; write postgresql://USER:PASSWORD@HOST:PORT/NAME?OPTION=VALUE, "
+            "with any of @ / % & or a space in the password as %40 %2F %25 %26 %20"
+        )
+    return parts
+
+
+def _unfit(connection: Connection) -> str | None:
+    if connection.info.server_version < _OLDEST_SERVER * 10_000:
+        return f"tam needs PostgreSQL {_OLDEST_SERVER} or later"
+    if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        return f"its encoding is {encoding}; make one with `createdb --encoding UTF8 --template template0`"
+    return None
