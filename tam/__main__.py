@@ -8,10 +8,13 @@ import sys
 def main() -> None:
     # Start-up makes no garbage, so collecting during it is lost time. `tam.cli.tree` turns it back on.
     gc.disable()
-    from tam.cli.tree import run
-    from tam.launch import COMMANDS, open_dashboard
+    try:
+        from tam.cli.tree import run
+        from tam.launch import COMMANDS, open_dashboard
 
-    status = run(sys.argv[1:], COMMANDS, open_dashboard)
+        status = run(sys.argv[1:], COMMANDS, open_dashboard)
+    except KeyboardInterrupt:  # while still importing
+        status = 130
     # All is flushed and closed, and tearing the interpreter down would add a tenth to a call.
     # A coverage or profiling tool still needs an ordinary exit to write its results.
     if sys.gettrace() or sys.getprofile():

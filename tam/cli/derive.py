@@ -23,9 +23,9 @@ def command_of(operation: Operation) -> Callable[..., None]:
         arguments = _arguments(operation, given)
         if follow and operation.stream:
             for item in operation.stream(invocation.session, **operation.checked(arguments)):
-                invocation.answer(item)
+                invocation.answer(item, arguments)
         else:
-            invocation.answer(invocation.session.call(operation.name, **arguments))
+            invocation.answer(invocation.session.call(operation.name, **arguments), arguments)
 
     declared = [Declared("invocation", Declared.POSITIONAL_ONLY)]
     for parameter in operation.parameters.values():
@@ -58,11 +58,13 @@ def _declarations(operation: Operation, parameter: Parameter) -> Iterator[Declar
     if parameter.choices:
         kind, details["case_sensitive"] = Literal[parameter.choices], False
     if arg.check is task_id:
-        details["min"] = 1
+        details["parser"] = _id
     if parameter.many:
         kind, details["help"] = list[str], f"{arg.help} (repeatable)"
         if parameter.kind is int:
             details["parser"] = _id_list
+    if parameter.required and arg.from_file:
+        details["help"] += ". Required, here or from a file"
     default = ... if parameter.required and not arg.from_file else parameter.default
     if arg.positional:
         details["metavar"] = arg.metavar or ("|".join(parameter.choices) or parameter.name.upper())
@@ -78,10 +80,15 @@ def _declarations(operation: Operation, parameter: Parameter) -> Iterator[Declar
         yield _keyword(f"{parameter.name}_file", str, source)
 
 
-def _id_list(text: str) -> str:
-    if not all(part.strip().isdecimal() and len(part) < 30 and int(part) > 0 for part in text.split(",")):
-        raise typer.BadParameter(f"{text!r} is not a task id, or ids with commas between")
-    return text
+def _id(text: str) -> int:
+    digits = text.strip().removeprefix("#")  # as tam prints it
+    if not (digits.isdecimal() and len(digits) < 30 and int(digits) > 0):
+        raise typer.BadParameter(f"{text!r} is not a task id, such as 12")
+    return int(digits)
+
+
+def _id_list(text: str) -> list[int]:
+    return [_id(part) for part in text.split(",")]
 
 
 def _arguments(operation: Operation, given: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +100,7 @@ def _arguments(operation: Operation, given: dict[str, Any]) -> dict[str, Any]:
                 raise Invalid(f"give the {name} or a file that holds it, not both")
             value = read_text(source, f"the {name}", TEXT_BYTES)
         elif parameter.many and value:
-            value = ",".join(value) if parameter.kind is int else list(value)
+            value = [each for ids in value for each in ids] if parameter.kind is int else list(value)
         elif parameter.many:
             value = None
         arguments[name] = value

@@ -1,6 +1,7 @@
 """One run of one command: its settings, its session, and its way to stdout, stderr and an exit code."""
 
 import sys
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, TextIO
 
@@ -31,21 +32,21 @@ class Invocation:
 
     @cached_property
     def session(self) -> Session:
-        at_terminal = any(map(_is_terminal, (sys.stdin, sys.stdout, sys.stderr)))
+        at_terminal = any(map(is_terminal, (sys.stdin, sys.stdout, sys.stderr)))
         return Session(self.settings, caller_of(self.settings, at_terminal=at_terminal))
 
     def require_terminal(self, what: str) -> None:
-        if self.json or not (_is_terminal(sys.stdin) and _is_terminal(sys.stdout)):
+        if self.json or not (is_terminal(sys.stdin) and is_terminal(sys.stdout)):
             raise Invalid(f"{what} needs a terminal; programs use `tam status --json` or `tam events --follow`")
 
-    def answer(self, data: Data) -> None:
+    def answer(self, data: Data, arguments: Mapping[str, Any] | None = None) -> None:
         """An envelope under --json, else the view that `tam.cli.views` has for this command."""
         if self.json:
             self.envelope(data)
         else:
-            from tam.cli.views import show
+            from tam.cli.views import Reply, show
 
-            show(self, data)
+            show(Reply(self.command, arguments or {}, data, self.session))
 
     def envelope(self, data: Data) -> None:
         """One line on stdout. A command that streams calls it once for each item."""
@@ -68,7 +69,7 @@ class Invocation:
             self.session.store.close()
 
 
-def _is_terminal(stream: TextIO | None) -> bool:
+def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty()
 
 

@@ -3,20 +3,19 @@
 import gc
 import inspect
 import io
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from tam import __version__
 from tam.cli.derive import command_of
-from tam.cli.invocation import Invocation
+from tam.cli.invocation import Invocation, is_terminal
 from tam.errors import TamError
 from tam.service import all_operations, find_operation
 from tam.settings import Settings
@@ -24,6 +23,10 @@ from tam.table import RIGHTS_OF_ROLE
 
 OpenDashboard = Callable[[Settings, str | None, bool], None]
 Command = Any  # typer does not export its base classes
+if TYPE_CHECKING:
+    _Role = str
+else:
+    _Role = Literal[tuple(RIGHTS_OF_ROLE)]
 
 # Commands with code of their own. Every other command is an operation.
 _WRITTEN = {
@@ -38,8 +41,24 @@ _WRITTEN = {
     "doctor": "tam.cli.commands.exchange:doctor",
 }
 _GROUPS = {
-    "task": "Add, list, claim and finish tasks. Alone, it lists them.",
-    "project": "Add, list and choose projects. Alone, it lists them.",
+    "task": """Add, list, claim and finish tasks. Alone, it lists them.
+
+    Examples:
+
+        tam task add "Fix login" --priority 1 --tag bug
+
+        tam task next --claim --agent ada
+
+        tam task done 12 --agent ada
+    """,
+    "project": """Add, list and choose projects. Alone, it lists them.
+
+    Examples:
+
+        tam project add web
+
+        tam project use web
+    """,
 }
 _GROUP_ALIASES = {"t": "task", "p": "project"}
 _HELP = """The terminal task board that people and coding agents share.
@@ -54,7 +73,8 @@ Examples:
 
     tam task next --claim --agent ada --json
 """
-_SETTINGS = {"help_option_names": ["--help", "-h"]}
+# `in_progress` is a state and `in-progress` a status; either spelling serves for both.
+_SETTINGS = {"help_option_names": ["--help", "-h"], "token_normalize_func": lambda word: word.replace("_", "-")}
 _OPTIONS = "tam.options"
 
 
@@ -63,9 +83,17 @@ def run(arguments: Sequence[str], launchers: Mapping[str, str], open_dashboard: 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    status = 0
     try:
-        root_command(launchers, open_dashboard).main(list(arguments), prog_name="tam", windows_expand_args=False)
+        status = root_command(launchers, open_dashboard).main(list(arguments), "tam", standalone_mode=False) or 0
+    except typer.Abort:
+        status = 1
+    except typer.TyperException as error:
+        from tam.cli.usage import report_misuse
+
+        status = report_misuse(error)
+    except OSError as error:  # the help or the version could not be written
+        status = 1
+        print(f"error: {error.strerror}", file=sys.stderr)
     except SystemExit as stop:
         status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     for stream in (sys.stdout, sys.stderr):
@@ -86,11 +114,15 @@ def root_command(launchers: Mapping[str, str], open_dashboard: OpenDashboard) ->
             invocation.require_terminal("the dashboard")
             open_dashboard(invocation.settings, view, read_only)
 
+        json = context.meta.get(_OPTIONS, {}).get("json")
         if version:
-            print(f"tam {__version__}")
+            if json:
+                _invoke(context, "version", lambda call: call.envelope({"version": __version__}), {})
+            else:
+                typer.echo(f"tam {__version__}")
             raise typer.Exit
         if context.invoked_subcommand is None:
-            if interactive or view or read_only or (os.isatty(0) and os.isatty(1)):
+            if interactive or view or read_only or json or (is_terminal(sys.stdin) and is_terminal(sys.stdout)):
                 _invoke(context, "dashboard", dashboard, {})
             else:
                 typer.echo(context.get_help())
@@ -100,7 +132,21 @@ def root_command(launchers: Mapping[str, str], open_dashboard: OpenDashboard) ->
     return _group(app, "", _WRITTEN | dict(launchers))
 
 
-class _LazyGroup(TyperGroup):
+class _WithManual:
+    dotted_name: str
+    alias: str | None = None
+
+    def get_help(self, ctx: Any) -> str:
+        from tam.cli.manual import help_text
+
+        return help_text(self)
+
+
+class _Leaf(_WithManual, TyperCommand):
+    pass
+
+
+class _LazyGroup(_WithManual, TyperGroup):
     prefix: str
     written: Mapping[str, str]
 
@@ -125,17 +171,22 @@ class _LazyGroup(TyperGroup):
         )
         if operation is None:
             self.commands = dict.fromkeys(self.list_commands(ctx), self)  # for typer's "Did you mean"
+            if not (self.prefix or ctx.resilient_parsing) and find_operation(f"task.{cmd_name}"):
+                self.commands = {}
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean 'task {cmd_name}'?")
             return None
-        return _leaf(operation.name, command_of(operation))
+        command = _leaf(operation.name, command_of(operation))
+        command.alias = operation.alias
+        return command
 
 
 def _app(*, completion: bool = False) -> typer.Typer:
-    return typer.Typer(add_completion=completion, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+    return typer.Typer(add_completion=completion, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _group(app: typer.Typer, prefix: str, written: Mapping[str, str]) -> Command:
     group: Command = typer.main.get_command(app)
-    group.prefix, group.written = prefix, written
+    group.prefix, group.dotted_name, group.written = prefix, prefix.removesuffix("."), written
     group.params += _global_options()
     return group
 
@@ -148,7 +199,7 @@ def _subgroup(name: str, written: Mapping[str, str]) -> Command:
     app = _app()
     app.callback(cls=_LazyGroup, help=_GROUPS[name], invoke_without_command=True)(default_to_list)
     group = _group(app, f"{name}.", written)
-    group.name = name
+    group.name, group.alias = name, next(alias for alias, full in _GROUP_ALIASES.items() if full == name)
     return group
 
 
@@ -165,10 +216,12 @@ def _leaf(name: str, function: Callable[..., None]) -> Command:
     app = _app()
     app.command(
         name.rpartition(".")[2],
+        cls=_Leaf,
         help=command_of(operation).__doc__ if operation else function.__doc__,
         context_settings=getattr(function, "context_settings", None),
     )(callback)
     command: Command = typer.main.get_command(app)
+    command.dotted_name = name
     command.params += _global_options()
     return command
 
@@ -184,7 +237,7 @@ def _global_options() -> list[Any]:
         json: bool = option("--json", "One line of JSON, for programs"),
         project: str = option("--project", "The project; else TAM_PROJECT, .tam.toml or the config", "NAME"),
         agent: str = option("--agent", "Act as this agent; else TAM_AGENT", "NAME"),
-        role: Literal[tuple(RIGHTS_OF_ROLE)] = option("--role", "Else TAM_ROLE", case_sensitive=False),  # type: ignore[valid-type]
+        role: _Role = option("--role", "leader, worker or remote-member; else TAM_ROLE", "ROLE", case_sensitive=False),
         db: str = option("--db", "A SQLite file or a postgresql:// URL; else TAM_DB or the config", "DB"),
         attempt: int = option("--attempt", "Refuse the write if this attempt is over", "N", min=0),
     ) -> None: ...

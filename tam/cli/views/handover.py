@@ -1,0 +1,47 @@
+"""What people and agents wrote about a task: comments, notes and results."""
+
+from collections.abc import Iterable
+
+from tam.cli.terminal import Lines, Span, prose, section
+from tam.cli.views.parts import joined, moment, number
+from tam.service import Data
+
+
+def handover(told: Data) -> Lines:
+    if told["reason"]:
+        yield from section("Sent back because", prose(told["reason"], 2))
+    notes = (note for note in told["notes"] if (note["event"], note["note"]) != ("rejected", told["reason"]))
+    yield from section("Earlier notes", (line for note in notes for line in _note(note)))
+    yield from section("Earlier results", (line for each in told["submissions"] for line in result(each)))
+    yield from section("Finished dependencies", (line for each in told["dependencies"] for line in _dependency(each)))
+    yield from comments(told["comments"])
+
+
+def comments(found: Iterable[Data], title: str = "Comments") -> Lines:
+    return section(title, (line for comment in found for line in (*_byline(comment), *prose(comment["text"], 4))))
+
+
+def result(submission: Data) -> Lines:
+    yield from _byline(submission, submission["result"], submission.get("id", ""))
+    yield from _work(submission)
+
+
+def _note(note: Data) -> Lines:
+    yield from _byline(note, note["event"], f"attempt {note['attempt']}" if note["attempt"] else "")
+    yield from prose(note["note"] or "", 4)
+
+
+def _dependency(task: Data) -> Lines:
+    yield ["  ", number(task["id"]), f" {task['title']}"]
+    yield from _work(task)
+
+
+def _byline(written: Data, *facts: str) -> Lines:
+    yield ["  ", *joined([Span(written["by"]), *(Span(fact, "dim") for fact in (*facts, moment(written["at"])))])]
+
+
+def _work(done: Data) -> Lines:
+    if done["summary"]:
+        yield from prose(done["summary"], 4)
+    for deliverable in done["deliverables"]:
+        yield [Span("    → ", "dim"), deliverable]

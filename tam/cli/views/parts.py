@@ -1,0 +1,88 @@
+"""The words and colours that several views share."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from tam.cli.terminal import Line, Span
+from tam.engine.loading import load_tasks
+from tam.engine.task import Task
+from tam.service import Data, Session
+from tam.table import FINISHED
+from tam.times import seconds_of, span
+
+_STATE_STYLES = {
+    "prepared": "blue",
+    "assigned": "blue",
+    "in_progress": "yellow",
+    "submitted": "magenta",
+    "completed": "green",
+    "revision": "red",
+    "blocked": "bold red",
+    "cancelled": "dim",
+}
+_MOST_IDS = 5
+
+
+def state(name: str, text: str | None = None) -> Span:
+    return Span(text or name, _STATE_STYLES.get(name, ""))
+
+
+def number(task_id: int) -> Span:
+    return Span(f"#{task_id}", "cyan")
+
+
+def numbers(ids: Sequence[int], most: int = _MOST_IDS) -> str:
+    more = f" and {len(ids) - most} more" if len(ids) > most else ""
+    return " ".join(f"#{task_id}" for task_id in ids[:most]) + more
+
+
+def title(task: Data) -> Span:
+    return Span(task["title"], "dim" if task.get("state") in FINISHED else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(parts: Iterable[Span], between: str = " · ") -> list[Span]:
+    return [piece for part in parts if part.text for piece in (Span(between, "dim"), part)][1:]
+
+
+def hint(words: str, command: str) -> Line:
+    return [Span(f"{words} ", "dim"), Span(command, "cyan")]
+
+
+def moment(text: str) -> str:
+    """In the reader's time zone."""
+    try:
+        return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds_of(text)))
+    except (ValueError, OverflowError, OSError):  # an old or imported row may hold anything
+        return text
+
+
+def standing(task: Data) -> list[Span]:
+    """Who has the task and for how long, and what it waits for."""
+    parts = [Span(task.get("assigned_agent") or "")]
+    if task.get("lease_expired"):
+        parts.append(Span("lease lapsed", "red"))
+    elif task.get("lease_expires_at"):
+        parts.append(Span(f"{span(seconds_of(task['lease_expires_at']) - time.time() + 1)} left", "dim"))
+    if task.get("waiting_for"):
+        parts.append(Span(f"waits for {numbers(task['waiting_for'])}", "dim"))
+    return [part for part in parts if part.text]
+
+
+def headline(task: Data) -> list[Span]:
+    return [number(task["id"]), Span(f" {task['title']}  "), *joined([state(task["state"]), *standing(task)])]
+
+
+def tasks_by_id(session: Session, ids: Iterable[int]) -> dict[int, Task]:
+    """For replies that give only ids, where a person wants titles."""
+    wanted = list(set(ids))
+    found = session.read(lambda tx: load_tasks(tx, wanted, long_text=False)) if wanted else []
+    return {task.id: task for task in found}
+
+
+def progress(done: int, total: int, cells: int = 20) -> list[Span]:
+    full = cells * done // total
+    return [Span("█" * full, "green"), Span("░" * (cells - full), "dim"), Span(f" {done:,} of {total:,} done")]
