@@ -9,6 +9,7 @@ def main() -> None:
     # Start-up makes no garbage, so collecting during it is lost time. `tam.cli.tree` turns it back on.
     gc.disable()
     try:
+        import tam.store  # noqa: F401 - before anything else imports peewee, to keep unused drivers from loading
         from tam.cli.tree import run
         from tam.launch import COMMANDS, open_dashboard
 
