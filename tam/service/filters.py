@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from peewee import SQL, fn
+from peewee import SQL, Select, fn
 
 from tam.store import Tx
 from tam.store.models import HELD, LEASED, LIVE, NOT_WAITING, READY, SearchText, StateCount, Tag, Task
@@ -70,7 +70,8 @@ def task_filter(
     assigned: str | None = None,
 ) -> Filter:
     """`assigned` is an agent's name or "unassigned"."""
-    sizes = {tag: tx.value(_tag_size(), project=project_id, tag=tag) for tag in tags}
+    named = {f"tag{place}": tag for place, tag in enumerate(tags)}
+    sizes = dict(zip(tags, tx.rows(_tag_sizes(len(tags)), project=project_id, **named)[0], strict=True)) if tags else {}
     shape = Shape(
         tags=len(tags),
         rare_tag=any(size < _RARE_TAG for size in sizes.values()),
@@ -98,6 +99,6 @@ def _tagged(parameter: str, column: Query) -> Query:
 
 
 @statement
-def _tag_size(_: Dialect) -> Query:
-    some = _tagged("tag", Tag.task_id).limit(_RARE_TAG).alias("some")
-    return some.select_from(fn.COUNT(SQL("*")))
+def _tag_sizes(_: Dialect, tags: int) -> Query:
+    samples = (_tagged(f"tag{place}", Tag.task_id).limit(_RARE_TAG).alias("some") for place in range(tags))
+    return Select(columns=[some.select_from(fn.COUNT(SQL("*"))) for some in samples])

@@ -1,8 +1,10 @@
 """What an agent should know before it starts on a task, and what people have told it since."""
 
 import json
+from functools import reduce
+from operator import add
 
-from peewee import fn
+from peewee import SQL, Select, fn
 
 from tam.engine import task as record
 from tam.service.operation import Data
@@ -27,10 +29,9 @@ def _telling_events(_: Dialect) -> Query:
     kinds = ("commented", "rejected", *_ENDINGS, *_RESULTS)
     parts = [_ids_of_kind(kind).order_by(Event.id.desc()) for kind in kinds]
     parts.append(_ids_of_kind("progress", fn.MAX(Event.id)).group_by(Event.attempt).order_by(Event.attempt.desc()))
-    wanted = Event.id.in_(parts.pop().limit(_MOST_OF_A_KIND))
-    for part in parts:
-        wanted |= Event.id.in_(part.limit(_MOST_OF_A_KIND))
-    return select_records().where(wanted)
+    # PostgreSQL would answer `IN … OR IN …` by reading the whole log.
+    latest = [Select([part.limit(_MOST_OF_A_KIND).alias("latest")], [SQL("*")]) for part in parts]
+    return select_records().where(Event.id.in_(reduce(add, latest)))
 
 
 @statement

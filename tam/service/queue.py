@@ -95,21 +95,26 @@ def next_task(
         tasks = load_tasks(tx, upcoming(tx, found, 1))
         return {"task": task_data(tasks[0], tx.now)} if tasks else nothing(tx, found)
 
-    def take(tx: Tx) -> Data:
+    def take(tx: Tx) -> Data | None:
         found = wanted(tx)
         # A row that another caller has locked may not be the one that it takes, so look again before giving up.
         while picked := upcoming(tx, found, 1, "skip") or upcoming(tx, found, 1, "wait"):
             data = apply(session, tx, session.task(tx, picked[0]), Request("claim", lease_seconds=lease_seconds))
             if data["task"]["state"] != "blocked":
                 return data
-        return nothing(tx, found)
+        return None
 
-    data = session.write(take) if claim else session.read(peek)
+    def look() -> Data:
+        """Only a snapshot can tell why there is nothing: others commit between the queries of a write."""
+        while (seen := session.read(peek))["task"] and claim:
+            if taken := session.write(take):
+                return taken
+        return seen
+
+    data = (claim and session.write(take)) or look()
     if data["task"] is None and wait:
         for _ in session.changes(wait, lambda: lapse_in):
-            data = session.read(peek)  # a waiter takes the write lock only when there is something to take
-            if data["task"] and claim:
-                data = session.write(take)
+            data = look()  # a waiter takes the write lock only when there is something to take
             if data["task"]:
                 break
     return data
