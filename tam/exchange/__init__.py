@@ -1,0 +1,1 @@
+"""Moving boards in and out: import, export, backup and doctor."""

@@ -1,0 +1,61 @@
+"""A consistent copy of the whole database, taken while others write."""
+
+import os
+import sqlite3
+import time
+from itertools import count
+from pathlib import Path
+
+from tam.errors import Conflict, NotFound, TamError
+from tam.exchange.outputs import cannot_write, whole_file
+from tam.service.operation import Data
+from tam.service.session import Session
+from tam.settings import is_postgres
+from tam.store.migrate import copy_database
+
+
+def back_up(session: Session, file: Path | None = None) -> Data:
+    """SQLite is copied as a database, and PostgreSQL as an export. With no name, or a folder, one is made up."""
+    database = session.settings.database
+    on_server = is_postgres(database)
+    if not on_server and not Path(database).is_file():
+        raise NotFound(f"there is no database at {database} yet, so there is nothing to back up")
+    if file and not file.is_dir():
+        if not _copied(session, file):
+            raise Conflict(f"{file} already exists, and a backup never overwrites; choose another name")
+        return _described(file)
+    folder = file or (session.settings.home if on_server else Path(database).parent)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from None
+    stem = f"{'tam' if on_server else Path(database).stem}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}"
+    suffix = ".jsonl" if on_server else ".db3"
+    names = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.bak{suffix}" for number in count(1))
+    return _described(next(name for name in names if _copied(session, name)))
+
+
+def _described(file: Path) -> Data:
+    return {"path": str(file.absolute()), "bytes": file.stat().st_size}
+
+
+def _copied(session: Session, target: Path) -> bool:
+    """False if the name is taken."""
+    database = session.settings.database
+    if os.path.lexists(target):
+        return False
+    try:
+        if is_postgres(database):
+            from tam.exchange.exporting import export_board
+
+            with whole_file(target, replace=False, mode=0o600) as out:
+                export_board(session, out, all_projects=True)
+        else:
+            copy_database(Path(database), target)
+    except FileExistsError:
+        return False
+    except OSError as error:
+        raise cannot_write(target, error) from None
+    except sqlite3.Error as error:
+        raise TamError(f"cannot copy {database} to {target}: {error}") from None
+    return True

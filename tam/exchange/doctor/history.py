@@ -1,0 +1,50 @@
+"""Checks that each task's history is a chain that ends where the task stands."""
+
+from collections import defaultdict
+
+from tam.exchange.doctor.finding import RESTORE, Finding, about
+from tam.exchange.snapshot import page_of, pages
+from tam.service.records import Record, record_of
+from tam.store import Tx
+from tam.store.models import Event, Task
+from tam.store.statement import Dialect, Query, statement
+
+_FIX = f"{RESTORE} if the history matters; the board still works, and tam never rewrites a history"
+
+
+@statement
+def _events(_: Dialect) -> Query:
+    return page_of(Event, *(getattr(Event, name) for name in Record._fields), Event.in_history)
+
+
+@statement
+def _tasks(_: Dialect) -> Query:
+    return Task.select(Task.id, Task.project_id, Task.state)
+
+
+def check_history(tx: Tx) -> list[Finding]:
+    tasks = {task_id: (project_id, state) for task_id, project_id, state in tx.run(_tasks())}
+    last: dict[int, tuple[str | None, str]] = {}
+    events, chains = defaultdict(list), defaultdict(set)
+    for page in pages(tx, _events()):
+        for row in page:
+            if not (event := record_of(row[:-1])):
+                events["cannot be read"].append(row[0])
+                last.pop(row[1], None)  # the gap that it leaves is the same fault
+            elif event.task_id not in tasks or tasks[event.task_id][0] != event.project_id:
+                events["of no task in its project"].append(event.id)
+            elif row[-1]:
+                # A task that is older than the event log has no first entry.
+                state, moment = last.get(event.task_id, (event.from_state, ""))
+                if event.from_state != state:
+                    chains["a history entry does not start where the one before ended"].add(event.task_id)
+                if event.created < moment:
+                    chains["the history goes back in time"].add(event.task_id)
+                last[event.task_id] = (event.to_state, event.created)
+    for task_id, (state, _) in last.items():
+        if state != tasks[task_id][1]:
+            chains["the history does not end in the task's state"].add(task_id)
+    return [
+        *(finding for problem, ids in events.items() for finding in about(ids, problem, _FIX, "event")),
+        *(finding for problem, ids in chains.items() for finding in about(sorted(ids), problem, _FIX)),
+    ]

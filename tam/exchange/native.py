@@ -1,0 +1,201 @@
+"""tam's own export as a batch. A database with no tasks gets the same ids; any other gets new ones."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from tam.errors import Invalid
+from tam.exchange import lines
+from tam.exchange.batch import NO_LINKS, Batch, Insert, Node
+from tam.exchange.formats import OWN
+from tam.exchange.jsonstream import JsonStream
+from tam.exchange.known import Twin, at_home, changes_title, imported_before, plan_name
+from tam.exchange.projects import has_tasks, merge_projects, restore_projects
+from tam.exchange.record import digest
+from tam.exchange.source import Source
+from tam.service.session import Session
+from tam.store import Tx
+from tam.store.models import KEYED, Event, PlanKey, Task
+from tam.store.statement import Dialect, Query, statement
+from tam.table import STATUS_NUMBER
+from tam.text import to_json
+
+_METADATA_WITH_IDS = ("linked", "unlinked", "replacement")
+_COUNTS = ("event_count", "entry_count", "comment_count")
+
+
+@statement
+def _idempotency_keys(_: Dialect) -> Query:
+    return Task.select(Task.project_id, Task.idempotency_key).where(KEYED)
+
+
+class NativeBatch(Batch):
+    def __init__(self, source: Source, session: Session) -> None:
+        super().__init__(source, session)
+        self.all_projects = False
+        self.projects: dict[int, dict[str, Any]] = {}
+        self.members: defaultdict[int, list[Twin]] = defaultdict(list)
+        self.tasks, self.keys, self.events = self.new_spool(), self.new_spool(), self.new_spool()
+        self.counts: dict[str, Counter[int]] = {name: Counter() for name in _COUNTS}
+        self.renamed: set[int] = set()
+        self.idempotency_keys: dict[tuple[int, str], Node] = {}
+        self.last_event = 0
+        # Set for each transaction:
+        self.reviewed_projects: set[int] = set()
+        self.keyless: set[Node] = set()
+
+    def read(self) -> Iterator[None]:
+        records = JsonStream(self.source).records()
+        self._read_header(next(records, None))
+        readers = {"project": self._project, "task": self._task, "key": self._key, "event": self._event}
+        for line in records:
+            if line == lines.END:
+                break
+            if not isinstance(line, dict) or not (reader := readers.get(str(line.get("type")))):
+                raise Invalid(f"each line must be an object whose type is one of {', '.join(readers)}, end")
+            reader(line)
+            yield
+        else:
+            raise Invalid("the export is cut short: its last line is missing")
+        for _ in records:
+            raise Invalid("there is more after the export's last line; import one export at a time")
+
+    def _read_header(self, header: Any) -> None:
+        if not isinstance(header, dict) or header.get("format") != lines.HEADER["format"]:
+            raise Invalid("this is not the first line of an export of tam")
+        if header.get("version") != lines.HEADER["version"]:
+            raise Invalid(f"this tam reads only version {lines.HEADER['version']} of the export; upgrade tam")
+        self.all_projects = header.get("all_projects") is True
+
+    def _project(self, line: dict[str, Any]) -> None:
+        row = lines.PROJECT.stored(line)
+        if row["id"] in self.projects:
+            raise Invalid(f"project {row['id']} appears twice")
+        if self.projects and not self.all_projects:
+            raise Invalid("an export of one project holds a second")
+        self.projects[row["id"]] = row
+
+    def _task(self, line: dict[str, Any]) -> None:
+        row = lines.TASK.stored(line)
+        old_id, holder = row["id"], row["assigned_agent"]
+        if old_id in self.named:
+            raise Invalid(f"the id {old_id} is already used at {self.named[old_id].place}")
+        if row["project_id"] not in self.projects:
+            raise Invalid(f"no line above has the project {row['project_id']}")
+        if holder is not None and row["state"] not in ("assigned", "in_progress"):
+            raise Invalid(f"a task that is {row['state']} cannot have an assigned_agent")
+        if holder is None and row["lease_expires_at"] is not None:
+            raise Invalid("a task with a lease must have an assigned_agent")
+        depends_on = lines.DEPENDENCIES.stored(line)["depends_on"]
+        node = Node(f"#{old_id}", self.source.place, row["parent_id"], depends_on or (), bool(row["is_deleted"]))
+        if row["idempotency_key"] and not node.is_deleted:
+            first = self.idempotency_keys.setdefault((row["project_id"], row["idempotency_key"]), node)
+            if first is not node:
+                raise Invalid(f"its idempotency_key is already used at {first.place}")
+        self.named[old_id] = node
+        self.nodes.append(node)
+        self.members[row["project_id"]].append(Twin(old_id, row["created"], digest(row["title"])))
+        self.tasks.append(row)
+
+    def _of_a_task(self, kind: lines.Line, line: dict[str, Any]) -> dict[str, Any]:
+        row = kind.stored(line)
+        if row["task_id"] not in self.named:
+            raise Invalid(f"no line above has the task {row['task_id']}")
+        return row
+
+    def _key(self, line: dict[str, Any]) -> None:
+        self.keys.append(self._of_a_task(lines.KEY, line))
+
+    def _event(self, line: dict[str, Any]) -> None:
+        row = self._of_a_task(lines.EVENT, line)
+        if row["id"] <= self.last_event:
+            raise Invalid("events must be in the order of their ids")
+        self.last_event, task_id = row["id"], row["task_id"]
+        for name, counted in zip(_COUNTS, (True, row["in_history"], row["event"] == "commented"), strict=True):
+            if counted:
+                self.counts[name][task_id] += 1
+        if changes_title(row["metadata"]):
+            self.renamed.add(task_id)
+        self.events.append(row)
+
+    def place(self, tx: Tx, warnings: list[str]) -> None:
+        settings, projects = self.session.settings, list(self.projects.values())
+        if settings.scoped and not self.all_projects:
+            projects = [project | {"name": settings.project} for project in projects]
+        if projects and not self.all_projects:
+            self.session.project_name = name = projects[0]["name"]
+            if settings.project not in (None, name):
+                warnings.append(f"the tasks go to their own project, '{name}'; --project names another")
+        self.keeps_ids = not has_tasks(tx)
+        if self.keeps_ids:
+            restore_projects(tx, projects)
+            for project_id, twins in self.members.items():
+                for twin in twins:
+                    node = self.named[twin.id]
+                    node.id, node.project_id, node.is_new = twin.id, project_id, True
+            return
+        targets = merge_projects(tx, projects)
+        for project_id, twins in self.members.items():
+            self._recognise(tx, targets[project_id].id, twins)
+        self.reviewed_projects = {old for old, here in targets.items() if self.projects[old]["review"] > here.review}
+        taken = set(tx.run(_idempotency_keys())) if self.idempotency_keys else set()
+        self.keyless = set()
+        for (_, key), node in self.idempotency_keys.items():
+            if node.is_new and (node.project_id, key) in taken:
+                self.keyless.add(node)
+                warnings.append(f"{node.place}: {node.label}: left out its idempotency key {key}: a task here has it")
+
+    def _recognise(self, tx: Tx, project_id: int, twins: list[Twin]) -> None:
+        home = at_home(tx, project_id, twins, self.renamed)
+        earlier = imported_before(tx, project_id, OWN)
+        whatever_title = {key.rpartition(" ")[0]: task_id for key, task_id in earlier.items()} if self.renamed else {}
+        for twin in twins:
+            node, key = self.named[twin.id], _key_of(twin)
+            renamed = whatever_title.get(key.rpartition(" ")[0]) if twin.id in self.renamed else None
+            node.id = earlier.get(key) or renamed or (twin.id if twin.id in home else 0)
+            node.project_id, node.is_new = project_id, not node.id
+
+    def rows(self, tx: Tx) -> Iterator[Insert]:
+        for node, row in zip(self.nodes, self.tasks, strict=True):
+            if node.is_new:
+                yield from self._task_rows(node, row)
+        for row in self.keys:
+            if (node := self.named[row["task_id"]]).is_new:
+                links = json.dumps([self._id_here(row.pop("parent")), self._id_here(row.pop("depends_on"))])
+                yield PlanKey, row | {"task_id": node.id, "project_id": node.project_id, "links": links}
+        for row in self.events:
+            if (node := self.named[row["task_id"]]).is_new:
+                if not self.keeps_ids:
+                    del row["id"]
+                    row["metadata"] = self._with_ids_here(row["metadata"])
+                yield Event, row | {"task_id": node.id, "project_id": node.project_id}
+
+    def _task_rows(self, node: Node, row: dict[str, Any]) -> Iterator[Insert]:
+        old_id = row["id"]
+        if not self.keeps_ids:
+            key = _key_of(Twin(old_id, row["created"], digest(row["title"])))
+            of_task = {"task_id": node.id, "project_id": node.project_id}
+            yield PlanKey, of_task | {"plan": plan_name(OWN), "key": key, "links": NO_LINKS}
+            row["origin"] = row["origin"] or f"{self.projects[row['project_id']]['name']}#{old_id}"
+            row["review"] |= row["project_id"] in self.reviewed_projects
+            if node in self.keyless:
+                row["idempotency_key"] = None
+        row.update({name: counts[old_id] for name, counts in self.counts.items()})
+        row.update(id=node.id, project_id=node.project_id, parent_id=node.parent, status=STATUS_NUMBER[row["state"]])
+        yield Task, row
+
+    def _id_here(self, old: Any) -> Any:
+        if type(old) is list:
+            return [self._id_here(item) for item in old]
+        return self.named[old].id if type(old) is int and old in self.named else old
+
+    def _with_ids_here(self, metadata: str) -> str:
+        if not any(f'"{name}"' in metadata for name in _METADATA_WITH_IDS):
+            return metadata
+        values = json.loads(metadata)
+        return to_json(values | {name: self._id_here(values[name]) for name in _METADATA_WITH_IDS if name in values})
+
+
+def _key_of(twin: Twin) -> str:
+    return " ".join(map(str, twin))

@@ -1,0 +1,59 @@
+"""Files that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from tam.errors import Invalid, TamError
+from tam.settings.files import unwritable
+
+
+@contextmanager
+def scratch_text() -> Iterator[IO[str]]:
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as file:
+        yield file
+
+
+@contextmanager
+def whole_file(path: Path, *, replace: bool, mode: int = 0o666) -> Iterator[IO[str]]:
+    """Without `replace`, a file that is there raises FileExistsError."""
+    try:
+        if path.is_dir():
+            raise Invalid(f"{path} is a folder; name a file in it")
+        if replace and path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
+            with scratch_text() as file:
+                yield file
+                file.seek(0)
+                with path.open("w", encoding="utf-8", newline="") as target:
+                    shutil.copyfileobj(file, target)
+        else:
+            yield from _through_a_draft(path.resolve(), replace, mode)
+    except FileExistsError:
+        raise
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def cannot_write(path: Path, error: OSError) -> TamError:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return Invalid(f"the folder {path.parent} does not exist")
+    return unwritable(path.absolute().parent, error.strerror)
+
+
+def _through_a_draft(path: Path, replace: bool, mode: int) -> Iterator[IO[str]]:
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    draft.touch(path.stat().st_mode & 0o777 if path.exists() else mode, exist_ok=False)
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if not replace:
+            path.touch(mode, exist_ok=False)  # takes the name
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""One reader a format. Each has `read(source)`, which yields neutral records."""

@@ -1,0 +1,119 @@
+"""The shape of a CSV file: its separator, its header, and which column holds what."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from tam.errors import Invalid
+from tam.exchange.source import RECORD_LIMIT, Source
+from tam.exchange.words import squeeze
+
+EXPORTED_COLUMNS = (
+    *("id", "title", "state", "priority", "tags", "parent", "depends_on"),
+    *("review", "assigned_agent", "created", "updated", "description"),
+)
+
+# The best name comes first. A column that loses to a better one is kept as text.
+_SINGLE = {
+    "title": "title summary taskname tasktitle task subject name issue item todo",
+    "id": "issuekey key identifier id taskid issueid number no",
+    "text": "description details body notes content",
+    "state": "state status",
+    "priority": "priority prio",
+    "created": "created createdat createdon createddate datecreated",
+    "updated": "updated updatedat updatedon updateddate lastupdated modified lastmodified",
+    "parent": "parentkey parent parentissue parentid parenttask",
+}
+# Jira repeats a column for each value.
+_REPEATED = {
+    "tags": "tags tag labels label",
+    "depends_on": "dependson dependencies blockedby inwardissuelinkblocks",
+    "blocks": "blocks blocking outwardissuelinkblocks",
+    "comments": "comment comments",
+}
+_KNOWN = {name for names in (*_SINGLE.values(), *_REPEATED.values()) for name in names.split()}
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADER = 30
+_FORMULA = re.compile(r"['\s]*[=+\-@＝＋－＠]|'*[\t\r]")
+
+
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def from_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
+@dataclass
+class Header:
+    separator: str
+    rows_above: int
+    labels: list[str]
+
+    @property
+    def is_ours(self) -> bool:
+        return set(EXPORTED_COLUMNS) <= set(self.labels)
+
+    def roles(self) -> list[str | None]:
+        """For each column, the field that it fills, if any."""
+        names = [squeeze(label) for label in self.labels]
+        roles: list[str | None] = [None] * len(names)
+        for role, spellings in _SINGLE.items():
+            if best := next((name for name in spellings.split() if name in names), None):
+                roles[names.index(best)] = role
+        for role, spellings in _REPEATED.items():
+            roles = [role if name in spellings.split() else old for name, old in zip(names, roles, strict=True)]
+        if "id" not in roles and "#" in self.labels:
+            roles[self.labels.index("#")] = "id"
+        return roles
+
+
+def find_header(head: str) -> Header | None:
+    """Among the first rows, under each separator, the one that names a title and most other columns."""
+    csv.field_size_limit(RECORD_LIMIT)
+    best, best_score = None, 0
+    for separator in _SEPARATORS:
+        rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+        for above, row in enumerate(islice(rows, _ROWS_ABOVE_HEADER)):
+            names = {squeeze(cell) for cell in row if len(cell) < 80}
+            if names & set(_SINGLE["title"].split()) and len(names & _KNOWN) > best_score:
+                best, best_score = (
+                    Header(separator, above, [cell.strip() for cell in row]),
+                    len(names & _KNOWN),
+                )
+    return best
+
+
+def data_rows(source: Source, header: Header) -> Iterator[list[str]]:
+    """The rows below the header that hold something, with `source.line` at the start of each."""
+    row_start, ended = 0, False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        for line in source.lines():
+            if source.consumed - row_start > RECORD_LIMIT:
+                raise Invalid("a row is longer than the limit of 32 MiB; is a quote left open?")
+            yield line
+        ended = True
+
+    rows = csv.reader(lines(), delimiter=header.separator, skipinitialspace=True)
+    try:
+        for index, row in enumerate(rows):
+            if ended:
+                raise Invalid("a quote is opened and never closed")
+            cells = [cell.strip() for cell in row]
+            if index > header.rows_above and any(cells) and cells != header.labels:
+                if any(cells[len(header.labels) :]):
+                    raise Invalid(
+                        f"the row has more cells than the header's {len(header.labels)}; "
+                        f"put quotes around text that holds {header.separator!r}"
+                    )
+                yield row
+            source.line, row_start = rows.line_num + 1, source.consumed
+    except csv.Error as error:
+        raise Invalid(f"not valid CSV: {error}") from None

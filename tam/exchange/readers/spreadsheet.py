@@ -1,0 +1,136 @@
+"""CSV: a hand-made sheet, tam's own, or an export of Jira or Linear."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
+
+from tam.errors import Invalid
+from tam.exchange.dates import parse_date, shows_day_first
+from tam.exchange.readers.sheet import Header, data_rows, find_header, from_cell
+from tam.exchange.record import Comment, Record, digest
+from tam.exchange.source import Source, Spool
+from tam.exchange.words import set_priority, set_state, squeeze, state_meant
+
+_TRACKER_KEY = re.compile(r"[A-Z][A-Z0-9_]+-\d+")
+_JIRA_COMMENT = re.compile(r"(\d[^;\n]{4,40}:\d\d[^;\n]{0,20});([^;\n]*);(.*)", re.DOTALL)
+_NOTHING = ("", "no", "n", "false", "0", "na", "none", "null")
+
+
+def read(source: Source) -> Iterator[Record]:
+    header = find_header(source.head)
+    if not header:
+        raise Invalid("no header row names a title column; call it Title, Summary, Task or Name")
+    sheet = _Sheet(header, source)
+    # Any date in the file may be the one that shows whether days or months come first.
+    with closing(Spool[tuple[int, list[str]]]()) as rows:
+        for row in data_rows(source, header):
+            sheet.learn_date_order(row)
+            rows.append((source.line, row))
+        for source.line, row in rows:
+            yield sheet.record(row)
+
+
+class _Sheet:
+    def __init__(self, header: Header, source: Source) -> None:
+        self.source, self.ours = source, header.is_ours
+        self.roles = header.roles()
+        self.labels = [label or f"column {number}" for number, label in enumerate(header.labels, 1)]
+        self.identities: Counter[str] = Counter()
+        self.from_tracker = bool({"issuekey", "team"} & {squeeze(label) for label in self.labels})
+
+    def learn_date_order(self, row: list[str]) -> None:
+        for role, cell in zip(self.roles, row, strict=False):
+            if self.source.day_first is None and role in ("created", "updated", "comments"):
+                self.source.day_first = shows_day_first(cell)
+
+    def record(self, row: list[str]) -> Record:
+        cells: dict[str, list[str]] = defaultdict(list)
+        others: list[tuple[str, str]] = []
+        for role, label, cell in zip(self.roles, self.labels, row, strict=False):
+            text = from_cell(cell) if self.ours else from_cell(cell.replace("\r\n", "\n").strip())
+            if text and role:
+                cells[role].append(text)
+            elif text:
+                others.append((label, text))
+        one = defaultdict(str, {role: texts[0] for role, texts in cells.items()})
+        other = defaultdict(str, {squeeze(label): text for label, text in others})
+        if not one["title"].strip():
+            raise Invalid("the row has no title")
+
+        record = self._named(one, other)
+        self._read_state(record, one["state"], other)
+        set_priority(record, self.source, one["priority"])
+        record.tags = [tag for cell in cells["tags"] for tag in re.split("," if self.ours else "[,;\n]", cell)]
+        record.created, record.updated = self._date(one["created"]), self._date(one["updated"])
+        parent = one["parent"] or other["customfieldepiclink"]
+        record.parent = record.link(_link_name(parent), parent)
+        record.depends_on = self._links(record, cells["depends_on"])
+        record.blocks = self._links(record, cells["blocks"])
+        record.comments = [self._comment(cell) for cell in cells["comments"]]
+        record.review = self.ours and squeeze(other["review"]) not in _NOTHING
+        for label, text in others:
+            if not (self.ours and label == "review"):
+                record.keep(label, text)
+        return record
+
+    def _named(self, one: dict[str, str], other: dict[str, str]) -> Record:
+        old_id, title = one["id"], one["title"]
+        if self.from_tracker and _TRACKER_KEY.fullmatch(old_id):
+            identity = old_id
+        else:
+            # Any sheet may number its rows from 1, or not at all.
+            identity = f"{old_id}:{digest(title, '' if old_id else one['text'])}"
+            self.identities[identity] += 1
+            identity += f":{self.identities[identity]}"
+        if "id" in self.roles:
+            # Jira names a parent by its numeric id, and every other link by its key.
+            names = [_link_name(name) for name in (old_id, other["issueid"]) if name]
+        else:
+            self.identities[name := _link_name(title)] += 1
+            names = [name] if self.identities[name] == 1 else []
+        tam_id = int(old_id) if self.ours and re.fullmatch(r"[0-9]{1,15}", old_id) else 0
+        return Record(identity, old_id, title, names, one["text"], tam_id=tam_id)
+
+    def _read_state(self, record: Record, status: str, other: dict[str, str]) -> None:
+        def marked(*names: str) -> bool:
+            return any(squeeze(other[name]) not in _NOTHING for name in names)
+
+        implied = state_meant(other["statuscategory"])
+        if marked("canceled", "cancelled"):
+            implied = "cancelled"
+        elif marked("completed", "completedat", "resolved", "done"):
+            implied = "completed"
+        set_state(record, self.source, status, implied)
+        if implied and (not status or (other["statuscategory"] and implied == "completed")):
+            record.state = "cancelled" if record.state == "cancelled" else implied
+        if record.state == "completed" and state_meant(other["resolution"]) == "cancelled":
+            record.state, record.reason = "cancelled", f"its resolution was {other['resolution']}"
+        if marked("archived", "deleted"):
+            record.give_up("it was archived or deleted")
+
+    def _date(self, text: str) -> datetime | None:
+        return parse_date(text, self.source.day_first) if text else None
+
+    def _links(self, record: Record, cells: list[str]) -> list[str]:
+        typed = [part.strip() for cell in cells for part in re.split("[,;\n]", cell) if part.strip()]
+        if "id" in self.roles:
+            typed = [word for part in typed for word in _ids_in(part)]
+        return [record.link(_link_name(text), text) for text in typed]
+
+    def _comment(self, cell: str) -> Comment:
+        if self.from_tracker and (match := _JIRA_COMMENT.fullmatch(cell)):
+            return Comment(match[3], match[2], self._date(match[1]))
+        return Comment(cell)
+
+
+def _link_name(text: str) -> str:
+    """`#7`, `7` and a spreadsheet's `7.0` are one task, and so are `eng-7` and `ENG-7`."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().removeprefix("#")).upper()
+
+
+def _ids_in(name: str) -> list[str]:
+    words = name.split()
+    listed = all(word[-1].isdigit() for word in words)
+    return words if listed else [name]

@@ -1,0 +1,97 @@
+"""Reading a whole board a page at a time, as the lines of an export."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from tam.errors import Invalid, TamError
+from tam.exchange import lines
+from tam.exchange.projects import every_project
+from tam.store import Tx
+from tam.store.base import Row
+from tam.store.models import Event, Link, PlanKey, Task
+from tam.store.statement import Dialect, Param, Query, Statement, statement
+
+Shown = dict[str, Any]
+_PAGE = 200
+
+
+def page_of(model: Any, *columns: Any) -> Query:
+    """A query for `pages`. The first column is the id."""
+    return model.select(*columns).where(model.id > Param("after")).order_by(model.id).limit(_PAGE)
+
+
+def pages(tx: Tx, query: Statement, **values: Any) -> Iterator[list[Row]]:
+    after = -1
+    while page := tx.rows(query, after=after, **values):
+        yield page
+        after = page[-1][0]
+
+
+def _in_project(query: Query, one_project: bool) -> Query:
+    # Adding zero keeps the planner on the ids, and off the project's indexes.
+    return query.where(Task.project_id + 0 == Param("project")) if one_project else query
+
+
+@statement
+def _tasks(_: Dialect, one_project: bool) -> Query:
+    return _in_project(page_of(Task, *(getattr(Task, name) for name in lines.TASK.columns)), one_project)
+
+
+@statement
+def _events(_: Dialect, one_project: bool) -> Query:
+    query = page_of(Event, *(getattr(Event, name) for name in lines.EVENT.columns))
+    return _in_project(query.join(Task, on=Task.id == Event.task_id), one_project)
+
+
+@statement
+def _links(dialect: Dialect) -> Query:
+    return Link.select(Link.task_id, Link.on_id).where(dialect.one_of(Link.task_id, "ids"))
+
+
+@statement
+def _keys(_: Dialect, one_project: bool) -> Query:
+    query = PlanKey.select(PlanKey.task_id, PlanKey.plan, PlanKey.key, PlanKey.links)
+    return _in_project(query.join(Task, on=Task.id == PlanKey.task_id), one_project)
+
+
+class Snapshot:
+    """One project, or all for None. Everything comes in the order of ids, whichever database holds it."""
+
+    def __init__(self, tx: Tx, project_id: int | None) -> None:
+        self.tx = tx
+        self.project_id = project_id
+        self.is_one = project_id is not None
+
+    def projects(self) -> list[Shown]:
+        rows = self.tx.rows(every_project())
+        return [_shown(lines.PROJECT, row) for row in rows if self.project_id in (None, row[0])]
+
+    def tasks(self) -> Iterator[Shown]:
+        for page in pages(self.tx, _tasks(self.is_one), project=self.project_id):
+            needs = defaultdict(list)
+            for task_id, needed in sorted(self.tx.rows(_links(), ids=[row[0] for row in page])):
+                needs[task_id].append(needed)
+            for row in page:
+                task = _shown(lines.TASK, row)
+                # The long text stays last, so that the start of a line shows what changed.
+                task.update(depends_on=needs[row[0]], description=task.pop("description"))
+                yield task
+
+    def keys(self) -> Iterator[Shown]:
+        for *names, links in sorted(self.tx.run(_keys(self.is_one), project=self.project_id)):
+            parent, depends_on = json.loads(links) or (None, [])
+            yield _shown(lines.KEY, (*names, parent, depends_on))
+
+    def events(self) -> Iterator[Shown]:
+        for page in pages(self.tx, _events(self.is_one), project=self.project_id):
+            for row in page:
+                yield _shown(lines.EVENT, row)
+
+
+def _shown(kind: lines.Line, row: Row) -> Shown:
+    try:
+        return kind.shown(row)
+    except Invalid as error:
+        raise TamError(f"{kind.name} {row[0]} is damaged: {error.message}; run `tam doctor`") from None
