@@ -1,0 +1,71 @@
+"""The settings in force, which may change while the server runs, and the store that they name."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+
+from tam.errors import TamError
+from tam.settings import Settings
+from tam.settings.marker import MARKER_NAME, repository_root
+from tam.store import Store, open_store
+
+# The likely files are checked on every call. This catches the rest, such as a marker in another worktree.
+_RELOAD_SECONDS = 1.0
+
+
+class Context:
+    def __init__(self, load_settings: Callable[[], Settings]) -> None:
+        self._load_settings = load_settings
+        self._lock = threading.Lock()
+        self._stores: dict[str, Store] = {}
+        self._files: list[str] = []
+        self._versions: list[object] = []
+        self._expires = 0.0
+        self.settings: Settings | None = None  # the last that loaded
+
+    def current(self) -> Settings:
+        with self._lock:
+            versions = list(map(_version, self._files))
+            if self.settings is None or versions != self._versions or time.monotonic() >= self._expires:
+                self._expires = 0.0
+                settings = self.settings = self._loaded()
+                files = (settings.config_file, settings.marker, repository_root(settings.folder) / MARKER_NAME)
+                self._files = list({str(file): None for file in files if file})
+                self._versions = versions  # from before the load, so that a change during it is seen
+                self._expires = time.monotonic() + _RELOAD_SECONDS if settings.project else 0.0
+            return self.settings
+
+    def store(self, settings: Settings) -> Store:
+        if settings.database not in self._stores:
+            self._stores.setdefault(settings.database, open_store(settings.database))
+        return self._stores[settings.database]
+
+    def close(self) -> None:
+        """Close this thread's connections."""
+        for store in list(self._stores.values()):
+            store.close()
+
+    def _loaded(self) -> Settings:
+        try:
+            settings = self._load_settings()
+            # Claude Code may start a server anywhere, and names the repository in this variable.
+            repository = os.environ.get("CLAUDE_PROJECT_DIR", "")
+            if settings.marker or not os.path.isdir(repository) or settings.folder.is_relative_to(Path(repository)):
+                return settings
+            with chdir(repository):
+                return self._load_settings()._replace(database=settings.database)
+        except OSError as error:
+            if self.settings is None:
+                raise TamError(f"cannot use the working folder: {error.strerror}") from None
+            return self.settings  # its worktree was removed, but the agent may still have to report
+
+
+def _version(file: str) -> object:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
