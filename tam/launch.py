@@ -17,7 +17,14 @@ def open_dashboard(settings: Settings, view: str | None, read_only: bool) -> Non
 
 
 def mcp(invocation: Invocation) -> None:
-    """Serve the board to an agent over MCP, on standard input and output."""
+    """Serve the board to an agent over MCP, on standard input and output.
+
+    Examples:
+
+        tam mcp --project web
+
+        tam mcp --role leader --agent lead
+    """
     from tam.mcp import serve
 
     # Under `tam run` the variables name the board and the agent, and a client's config must not redirect them.
@@ -29,7 +36,14 @@ def demo(
     invocation: Invocation,
     view: Annotated[str | None, typer.Option(help="The view to open", metavar="NAME")] = None,
 ) -> None:
-    """Watch simulated agents work a throwaway board."""
+    """Watch simulated agents work a throwaway board.
+
+    Examples:
+
+        tam demo
+
+        tam demo --view agents
+    """
     from tam.agents.demo import simulated_board
 
     invocation.require_terminal("the demo")
