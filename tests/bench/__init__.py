@@ -1,6 +1,7 @@
 """The benchmark: `python -m tests.bench --help`. No file here is named `test_*`, so pytest collects none.
 
-A section is a module of this package, listed in `SECTIONS`, with a `TITLE` and a `run` that yields results:
+A section is a module of this package, listed in `SECTIONS`, with a `TITLE`, perhaps an `ABOUT`, and a `run`
+that yields results:
 
     from tests.bench.results import Row, at_most
     from tests.bench.timing import in_turn
@@ -21,8 +22,10 @@ replace its block in docs/performance.md, or are added as a new one. In a full r
 SECTIONS = (
     "commands",
     "calls",
+    "floor",
     "operations",
     "growth",
+    "search",
     "graphs",
     "waiting",
     "crowd",

@@ -24,7 +24,7 @@ PACKAGE = Path(tam.__file__).parent
 TAM = [shutil.which("tam", path=sysconfig.get_path("scripts")) or "tam"]
 KIND_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 _BOARD_SOURCES = (
-    *(PACKAGE / "store" / name for name in ("models.py", "schema.py", "derived.py")),
+    *(PACKAGE / "store" / name for name in ("models.py", "schema.py", "postgres_schema.py", "derived.py")),
     *(HERE / name for name in ("shapes.py", "building.py")),
 )
 _KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "TMPDIR", "TEMP", "LANG", "LC_ALL", "LD_LIBRARY_PATH")

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
+_LONGEST_OPEN_TABLE = 14
 _COMPARISONS = {"at most": operator.le, "under": operator.lt, "at least": operator.ge}
 
 
@@ -55,6 +56,15 @@ class Table(NamedTuple):
     rows: Sequence[Sequence]
 
 
+def worst(name, figures, unit, target):
+    """A row for the highest of these named figures. Its note names it, and any others that miss the target."""
+    ranked = sorted(figures, key=figures.get, reverse=True)
+    missing = [each for each in ranked[1:] if Row(each, figures[each], unit, target).verdict == "missed"]
+    others = "".join(f"; {each} {number(figures[each])}" for each in missing[:5])
+    more = f"; and {len(missing) - 5} more" if len(missing) > 5 else ""
+    return Row(name, figures[ranked[0]], unit, target, f"{ranked[0]}{others}{more}")
+
+
 def number(value):
     """Three significant digits, or all those before the point."""
     if isinstance(value, int) or abs(value) >= 99.95:
@@ -76,7 +86,9 @@ def markdown(results):
         blocks.append(_grid([header[place] for place in used], [[row[place] for place in used] for row in rows]))
     for table in results:
         if isinstance(table, Table):
-            blocks += [table.caption, _grid(table.header, table.rows)]
+            grid = _grid(table.header, table.rows)
+            folded = [f"<details><summary>{table.caption}</summary>", grid, "</details>"]
+            blocks += folded if len(table.rows) > _LONGEST_OPEN_TABLE else [table.caption, grid]
     return "\n\n".join(blocks)
 
 
