@@ -17,7 +17,7 @@ def connect(session: Session, client: Client) -> Data:
     changes = plan_changes(root, client, server)  # first, so that a refusal changes nothing
     marker = []
     if is_tied:
-        session.read(session.project)
+        session.write(session.project, relink=True)  # in a fresh clone, this makes the project
     else:
         written = session.call("init", name=project)["path"]
         marker = [{"path": written, "what": f"project {project}", "action": "created"}]

@@ -20,7 +20,7 @@ from tam.agents.run.options import RunOptions
 from tam.agents.run.output import Output, passwords_of
 from tam.agents.run.prompt import render
 from tam.agents.worktrees import GitFailed, Unmergeable, Worktrees, branch_name, without_checkout
-from tam.errors import Unavailable
+from tam.errors import TamError, Unavailable
 from tam.text import one_line
 
 _SHELL_CANNOT_RUN = (126, 127)
@@ -92,7 +92,7 @@ class Attempt:
                     verdict = Verdict("stopped", error.message)
                 output.note(verdict.cause)
                 return verdict
-        except OSError as error:
+        except (OSError, ValueError, TamError) as error:
             return Verdict("broken", str(error))
         finally:
             self._earlier.clear()

@@ -23,7 +23,7 @@ class RunOptions:
     worktree: bool = False
     watch: bool = False
     # A command that fails sooner than this may never have looked at its task.
-    quick_seconds: float = 15.0
+    quick_seconds: float = 30.0
 
     def __post_init__(self) -> None:
         if not self.command:

@@ -53,7 +53,14 @@ def setup(
 
 
 def guide(invocation: Invocation) -> None:
-    """Print the instructions for an agent: a worker's, or with --role leader a leader's."""
+    """Print the instructions for an agent: a worker's, or with --role leader a leader's.
+
+    Examples:
+
+        tam guide
+
+        tam guide --role leader
+    """
     from tam.agents.guide import guide as instructions
 
     role = invocation.settings.role or "worker"
