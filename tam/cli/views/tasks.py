@@ -13,9 +13,9 @@ _COLUMNS = (
     Column("ID", right=True),
     Column("STATE"),
     Column("P"),
-    Column("TITLE", least=24),
-    Column("TAGS", least=6),
-    Column("", least=12),
+    Column("TITLE", least=16),
+    Column("TAGS", least=4),
+    Column("", least=8),
 )
 _PRIORITY_STYLES = {1: "bold red", 2: "yellow", 4: "dim", 5: "dim"}
 _FILTERS = ("status", "state", "ready", "assigned", "priority", "tag", "search", "cursor")
