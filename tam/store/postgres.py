@@ -3,8 +3,9 @@
 import random
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import count, groupby
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
@@ -18,7 +19,7 @@ from tam.settings import redacted
 from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
 from tam.store.postgres_watch import CHANNEL, PostgresWatcher
-from tam.store.postgres_wire import Connection, Database
+from tam.store.postgres_wire import Connection, Database, NotYet
 from tam.store.statement import Dialect, Insert, Statement
 
 RECONNECT_SECONDS = 20.0  # how long a client that had a connection waits for the server to come back
@@ -27,7 +28,7 @@ LOCK_SECONDS = 120.0  # long enough to outwait a big import
 RECEIPT_SECONDS = 3600
 _READ_SILENCE_SECONDS = 3600.0  # a reader holds no lock, and may be writing to a slow pipe
 _TRIES = 12
-_ANALYZE_ROWS = 1_000
+_ANALYZE_ROWS = 200
 _PRUNE_EVERY = 64
 
 _LOCKS = int.from_bytes(b"tam")
@@ -55,12 +56,22 @@ DIALECT = Dialect(
 )
 
 
+def _limits(silence: float) -> str:
+    seconds = {
+        "lock_timeout": LOCK_SECONDS,
+        "idle_in_transaction_session_timeout": silence,
+        "tcp_user_timeout": silence,
+    }
+    return ";".join(f"SET LOCAL {name} = {limit * 1000:.0f}" for name, limit in seconds.items())
+
+
 class _Tx(Tx):
     def __init__(self, store: Store, mode: Mode, now: float, connection: Connection) -> None:
         super().__init__(store, mode, now)
         self.connection = connection
         self.receipt = {"began": int(now), "token": random.SystemRandom().getrandbits(63)}
-        self._unanalyzed: dict[str, int] = {}
+        self._added: Counter[str] = Counter()
+        self._analyzed: Counter[str] = Counter()
 
     def run(self, statement: Statement, /, **values: Any) -> Any:
         sql = self.sql(statement)
@@ -75,8 +86,12 @@ class _Tx(Tx):
                 self.run(statement, **values)
             return
         self.connection.wrote = True
-        added = self._unanalyzed.get(statement.table, 0) + self.connection.queue_rows(statement, rows)
-        self._unanalyzed[statement.table] = added
+        table = statement.table
+        self._added[table] += self.connection.queue_rows(statement, rows)
+        if self._added[table] >= 2 * self._analyzed[table] + _ANALYZE_ROWS:
+            # The next queries would be planned for the table as it was. A small sample is enough, and quick.
+            self.connection.queue(f"SET LOCAL default_statistics_target = 10;ANALYZE {table}")
+            self._analyzed[table] = self._added[table]
 
     def commit(self) -> None:
         """One round trip, so the lock that orders the log is never held while the network is crossed."""
@@ -93,9 +108,6 @@ class _Tx(Tx):
                 self.run_many(statement, map(itemgetter(1), writes))
             if self.mode == "relink":
                 connection.queue(_CATCH_UP_SEQUENCES)
-            for table, added in self._unanalyzed.items():
-                if added >= _ANALYZE_ROWS:
-                    connection.queue(f"ANALYZE (SKIP_LOCKED) {table}")
             connection.queue(f"NOTIFY {CHANNEL}")
         connection.ask("COMMIT")
 
@@ -108,12 +120,14 @@ class PostgresStore(Store):
         self.location = redacted(url)
         self.database = Database(url)
         self._thread = threading.local()
-        self._wait_until: float | None = 0.0  # None while the server answers; a first failure is not waited out
+        self._has_answered = False
+        self._away_since: float | None = None
 
     def transact(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         silence = _READ_SILENCE_SECONDS if mode == "read" else SILENCE_SECONDS
-        for tries in count(1):
-            connection = self._connection()
+        tries = 0
+        while True:
+            connection, tx, began = self._connection(), None, time.monotonic()
             try:
                 tx = self._begin(connection, mode, silence)
                 result = work(tx)
@@ -126,12 +140,14 @@ class PostgresStore(Store):
                 fault = self.database.reason(error)
             finally:
                 self._end(connection)
-            if tries == _TRIES:
-                break
-            if connection.closed:
-                silence = min(silence * 2, _READ_SILENCE_SECONDS)  # it may have been cut off for being slow
-            time.sleep(random.uniform(0, 0.001 * 2**tries) / 4)
-        raise Unavailable(f"{self.location} failed {_TRIES} times ({fault}); nothing was changed")
+            if tx is None and connection.closed:  # a pooler takes connections while its server is away
+                self._pause_or_raise(Unavailable(f"cannot reach {self.location}: {fault}"))
+                continue
+            if (tries := tries + 1) == _TRIES:
+                raise Unavailable(f"{self.location} failed {_TRIES} times ({fault}); nothing was changed")
+            if connection.closed and time.monotonic() - began > silence:  # it was cut off for being slow
+                silence = min(silence * 3, _READ_SILENCE_SECONDS)
+            time.sleep(random.uniform(0, 0.00025 * 2**tries))
 
     def new_task_ids(self, count: int) -> Sequence[int]:
         run = self.database.execute_sql
@@ -148,26 +164,22 @@ class PostgresStore(Store):
     def _connection(self) -> Connection:
         while True:
             try:
-                connection = self.database.connection()
-            except Unavailable:
-                self._wait_until = (
-                    time.monotonic() + RECONNECT_SECONDS if self._wait_until is None else self._wait_until
-                )
-                if time.monotonic() >= self._wait_until:
-                    raise
-                time.sleep(random.uniform(0.05, 0.3))
-            else:
-                self._wait_until = None
-                return connection
+                return self.database.connection()
+            except Unavailable as away:
+                self._pause_or_raise(away)
+
+    def _pause_or_raise(self, away: Unavailable) -> None:
+        """An outage is waited out once, so later calls fail quickly. So does a server that has never answered."""
+        now = time.monotonic()
+        since = self._away_since = self._away_since or now
+        if now >= since + RECONNECT_SECONDS or not (self._has_answered or isinstance(away, NotYet)):
+            raise away from None
+        time.sleep(random.uniform(0, min(0.3, 0.01 + now - since)))
 
     def _open(self, connection: Connection, mode: Mode, silence: float) -> None:
         """All that it sets ends with the transaction, so a pooler may hand the connection on."""
         kind = "REPEATABLE READ READ ONLY" if mode == "read" else "READ COMMITTED"
-        connection.queue(
-            f"BEGIN ISOLATION LEVEL {kind};{_SETTINGS}SET LOCAL lock_timeout = {LOCK_SECONDS * 1000:.0f};"
-            f"SET LOCAL idle_in_transaction_session_timeout = {silence * 1000:.0f};"
-            f"SET LOCAL tcp_user_timeout = {silence * 1000:.0f}"
-        )
+        connection.queue(f"BEGIN ISOLATION LEVEL {kind};{_SETTINGS}{_limits(silence)}")
         if mode != "read":
             connection.queue(_OWN_BOARD if mode == "relink" else _SHARE_BOARD)
 
@@ -191,7 +203,7 @@ class PostgresStore(Store):
 
             refuse_newer(found or 0, self.location)
             raise TamError(f"{self.location} is in no format that tam has written; restore a backup")
-        self._thread.mode = mode
+        self._thread.mode, self._has_answered, self._away_since = mode, True, None
         return _Tx(self, mode, now, connection)
 
     def _committed(self, tx: _Tx) -> bool:
@@ -209,29 +221,31 @@ class PostgresStore(Store):
         Its receipt commits with it. Writing one under the same key waits for a commit that is under way,
         and makes one that is still on its way fail, so the answer cannot change afterwards.
         """
-        for _ in range(_TRIES):
-            self.database.close()
-            try:
-                connection = self._connection()
-                connection.queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-                connection.queue(
-                    "INSERT INTO tam.receipt VALUES (%(began)s, %(token)s, false) ON CONFLICT DO NOTHING", receipt
-                )
-                query = f"SELECT committed, {_CLOCK} FROM tam.receipt WHERE (began, token) = (%(began)s, %(token)s)"
-                committed, now = connection.ask(query, receipt).fetchall()[0]
-                connection.ask("COMMIT")
-            except psycopg.Error:
-                continue
-            except TamError:
-                break
-            if committed or now < receipt["began"] + RECEIPT_SECONDS:
-                return bool(committed)
-            break
-        self.database.close()
-        raise TamError(
+        void = "INSERT INTO tam.receipt VALUES (%(began)s, %(token)s, false) ON CONFLICT DO NOTHING"
+        query = f"SELECT committed, {_CLOCK} FROM tam.receipt WHERE (began, token) = (%(began)s, %(token)s)"
+        unknown = TamError(
             f"the connection to {self.location} was lost during a commit, so the change may or may not have been "
             "made; look before you repeat it"
         )
+        self._away_since = None
+        try:
+            while True:
+                self.database.close()
+                try:
+                    connection = self.database.connection()
+                    connection.queue(f"BEGIN ISOLATION LEVEL READ COMMITTED;{_limits(SILENCE_SECONDS)};{void}", receipt)
+                    committed, now = connection.ask(query, receipt).fetchall()[0]
+                    connection.ask("COMMIT")
+                    break
+                except (psycopg.Error, Unavailable):
+                    self._pause_or_raise(Unavailable("no answer"))
+        except TamError:
+            raise unknown from None
+        finally:
+            self.database.close()
+        if not committed and now >= receipt["began"] + RECEIPT_SECONDS:  # a true one may have been pruned
+            raise unknown
+        return bool(committed)
 
     def _end(self, connection: Connection) -> None:
         connection.forget()

@@ -21,5 +21,5 @@ def create(database: Database, location: str) -> None:
     schema.create_indexes(database)
     run(f"CREATE TABLE board_format AS SELECT {FORMAT} AS format")
     run("CREATE TABLE receipt (began BIGINT, token BIGINT, committed BOOLEAN NOT NULL, PRIMARY KEY (began, token))")
-    # Claimed tasks leave dead entries at the head of the queue's index, so clear them early on a big board too.
-    run("ALTER TABLE task SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000)")
+    # Claimed tasks leave dead entries at the head of the queue's index, and statistics age as fast.
+    run("ALTER TABLE task SET (autovacuum_vacuum_scale_factor = 0.01, autovacuum_analyze_scale_factor = 0.01)")

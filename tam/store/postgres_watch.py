@@ -58,10 +58,10 @@ class PostgresWatcher(Watcher):
         before = self._snapshot
         try:
             connection = self._database.connection()
-            snapshot, process = connection.ask("SELECT pg_current_snapshot()::text, pg_backend_pid()").fetchone()
+            snapshot, process = connection.ask("SELECT pg_current_snapshot()::text, pg_backend_pid()").fetchall()[0]
             # A pooler makes up a process id. LISTEN through it would stay on a connection that others get.
             if process == connection.info.backend_pid and self._listen():
-                (snapshot,) = connection.ask("SELECT pg_current_snapshot()::text").fetchone()
+                (snapshot,) = connection.ask("SELECT pg_current_snapshot()::text").fetchall()[0]
             self._snapshot = snapshot
         except (psycopg.Error, TamError):
             self._database.close()

@@ -29,6 +29,11 @@ _DEFAULTS = {
 _CONNECT_SECONDS = 4
 # libpq gives no code for a failure to connect, only words.
 _WILL_NOT_PASS = ("authentication failed", "password", "does not exist", "pg_hba.conf", "no such", "denied", "invalid ")
+_WILL_PASS = ("too many", "connection slots", "no more connections", "the database system is")
+
+
+class NotYet(Unavailable):
+    """The server is there, but full or starting."""
 
 
 def _escaped(text: str) -> str:
@@ -122,7 +127,7 @@ class Database(peewee.PostgresqlDatabase):
 
     def connection(self) -> Connection:
         """This thread's."""
-        connection: Connection = super().connection()
+        connection: Connection = super().connection()  # type: ignore[no-untyped-call]
         return connection
 
     def execute_sql(self, sql: str, params: Any = None, *_: Any, **__: Any) -> Any:
@@ -144,13 +149,14 @@ class Database(peewee.PostgresqlDatabase):
         except psycopg.Error as error:
             if isinstance(error, psycopg.ProgrammingError) or any(words in str(error) for words in _WILL_NOT_PASS):
                 raise TamError(f"cannot connect to {location}: {self.reason(error)}") from None
-            raise Unavailable(f"cannot reach {location}: {self.reason(error)}") from None
+            kind = NotYet if any(words in str(error) for words in _WILL_PASS) else Unavailable
+            raise kind(f"cannot reach {location}: {self.reason(error)}") from None
         if problem := _unfit(connection):
             connection.close()
             raise TamError(f"cannot use {location}: {problem}")
         adapters = connection.adapters
-        for kind, dumper in ((str, _TextDumper), (bool, _FlagDumper), (int, Int8Dumper)):
-            adapters.register_dumper(kind, dumper)
+        for python_type, dumper in ((str, _TextDumper), (bool, _FlagDumper), (int, Int8Dumper)):
+            adapters.register_dumper(python_type, dumper)
         adapters.register_loader("text", _TextLoader)
         adapters.register_loader("numeric", IntLoader)  # a sum of integers
         return connection

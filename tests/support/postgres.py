@@ -65,6 +65,7 @@ class Cluster:
     def __init__(self, *, durable=False, **settings):
         self._initdb, self._postgres = require_program("initdb"), require_program("postgres")
         quick = {"fsync": "off", "full_page_writes": "off", "autovacuum": "off", "max_wal_size": "128MB"}
+        quick |= {"deadlock_timeout": "100ms"}
         self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", "max_connections": 200}
         self._settings |= ({} if durable else quick) | settings
         self._names = count(1)
@@ -175,7 +176,7 @@ class Cluster:
             f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
             f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nmax_client_conn = 500\n"
-            "server_round_robin = 1\nauth_type = md5\nauth_file = users.txt\n"
+            "server_round_robin = 1\nserver_login_retry = 0.2\nauth_type = md5\nauth_file = users.txt\n"
         )
         for name in ("users.txt", "pgbouncer.ini"):
             (self.folder / name).chmod(0o644)
