@@ -155,6 +155,8 @@ def test_status_names_what_needs_attention_and_its_advice_works(web):
     for advice in re.findall("  tam (.*)", out):
         shown(advice)
     assert web.task(2)["state"] == "planned"
+    shown(re.search("tam (task accept .*)", shown("task show 1"))[1], terminal=True)
+    assert web.task(1)["state"] == "completed"
 
 
 def test_project_use_says_what_overrides_it(monkeypatch):

@@ -55,6 +55,11 @@ def detail(reply: Reply) -> Lines:
         yield from section("Result", result(task["submission"]))
     yield from comments(session.read(lambda tx: handover(tx, session.task(tx, task["id"])))["comments"])
     yield from section("History", entries_of_task(session.call("task.history", id=task["id"]), 2))
+    if task["state"] == "submitted" and session.caller.is_human:
+        # Naming the submission keeps a decision from landing on a later one.
+        which = f"{task['id']} --submission {task['submission']['id']}" if task["submission"] else task["id"]
+        commands = (f"tam task accept {which}", f'tam task reject {which} --reason "WHY"')
+        yield from section("Decide", ([Span(f"  {command}", "cyan")] for command in commands))
 
 
 def _row(task: Data) -> Sequence[Line]:
