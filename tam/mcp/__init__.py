@@ -18,6 +18,8 @@ def serve(load_settings: Callable[[], Settings]) -> None:
     # Neither is closed here: closing would wait for any thread that is blocked on it.
     transport = Transport(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # whatever a library prints goes to stderr, and cannot break the stream
+    if os.isatty(0):
+        print("tam mcp is for an agent's client to start; `tam setup` registers it. Ctrl-C ends it.", file=sys.stderr)
     context = Context(load_settings)
     try:
         context.current()

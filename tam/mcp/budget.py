@@ -16,6 +16,9 @@ _CURSOR_BYTES = 120
 _MOST_TASKS, _MOST_EVENTS = 30, 70
 _CURSOR_FIELDS = ("project_id", "created", "id")
 _WHOLE_DESCRIPTION = ("task.show", "task.claim", "task.ack", "task.next")
+# These are about a task that the agent has read already, so repeating a long description would be waste.
+_ALREADY_READ = ("task.heartbeat", "task.progress", "task.release", "task.done", "task.submit", "task.comment")
+_LONG_CHARACTERS = 1_000
 
 _TASKS = "Descriptions are cut; tam_task_get has each whole."
 _PAGE = "Pass next_cursor as cursor for more, or set limit for an uncut page."
@@ -52,6 +55,8 @@ class Budget:
         fetched = data
         if operation == "task.list":
             data = _as_asked(data, given.get("fields"))
+        elif operation in _ALREADY_READ and len(data["task"]["description"]) > _LONG_CHARACTERS:
+            data = _with_short_description(data) | {"cut": "tam_task_get has the description whole."}
         text = to_json(data)
         if len(text) < room and _text_cost(text) < room:
             return (text,)
@@ -66,8 +71,10 @@ class Budget:
                 data = _shrunk(data | {"truncated": True}, room)
             case _ if operation in _FITTERS:
                 data = _FITTERS[operation](data, room)
+            case _ if operation in _WHOLE_DESCRIPTION:
+                data = _around_description(data, room)
             case _:
-                data = _one_task(data, room, whole=operation in _WHOLE_DESCRIPTION)
+                data = _about_one_task(data, room)
         return (to_json(data),)
 
 
@@ -84,12 +91,11 @@ def _shrunk(data: Data, room: int) -> Data:
     from tam.service.shrinking import shrunk, size_of
 
     size = room
-    while _cost(data) >= room:
-        size = min(size, size_of(data))
+    while True:
         data = shrunk(data, size)[0]
-        if size_of(data) >= size:
-            break
-    return data
+        if _cost(data) < room or size_of(data) >= size:
+            return data
+        size = size_of(data)  # escaping tipped it over, so ask for the next harsher cut
 
 
 def _leading(items: Iterable[Data], room: int) -> list[Data]:
@@ -121,16 +127,19 @@ def _with_latest_events(data: Data, events: list[Data], room: int) -> Data:
     return data | {"events": _leading(map(_small, reversed(events)), room - _cost(data))[::-1]}
 
 
-def _one_task(data: Data, room: int, *, whole: bool) -> Data:
-    """The description comes first if it must be whole, and last otherwise. Events get the room that is left."""
+def _with_short_description(data: Data) -> Data:
+    task = data["task"]
+    return data | {"task": task | {"description": clip(task["description"], _PREVIEW_CHARACTERS)}}
+
+
+def _about_one_task(data: Data, room: int) -> Data:
+    notice = {"cut": f"Long parts are cut; tam_task_get has the description whole. {_EVENTS}"}
+    return _shrunk(_with_short_description(data), room - _cost(notice)) | notice
+
+
+def _around_description(data: Data, room: int) -> Data:
+    """The description stays whole, the rest of the task comes next, and events get the room that is left."""
     description = data["task"]["description"]
-    if not whole:
-        return _shrunk(
-            data
-            | {"task": data["task"] | {"description": clip(description, _PREVIEW_CHARACTERS)}}
-            | {"cut": f"Long parts are cut; tam_task_get has the description whole. {_EVENTS}"},
-            room,
-        )
     bare = data | {"task": data["task"] | {"description": ""}}
     no_events: Data = {"events": []} if "events" in data else {}
     notice = {"cut": f"Long parts are cut, but not the description. {_EVENTS}"}

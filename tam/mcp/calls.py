@@ -50,9 +50,9 @@ class _CancellableSession(Session):
 
 
 class Board:
-    def __init__(self, context: Context, claims: Claims | None = None) -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
-        self._claims = claims or Claims()
+        self._claims = Claims()
         self._own_name = OwnName()
 
     def role(self) -> str:
@@ -74,9 +74,12 @@ class Board:
         except TamError as error:
             return self.refusal(call, error)
         except Exception as fault:  # noqa: BLE001 - one call must not end the server
-            from tam.service.faults import as_internal_error
+            return self.refusal(call, self.logged(fault))
 
-            return self.refusal(call, as_internal_error(fault, self._context.settings))
+    def logged(self, fault: Exception) -> TamError:
+        from tam.service.faults import as_internal_error
+
+        return as_internal_error(fault, self._context.settings)
 
     def wait(self, call: Call) -> Outcome | None:
         """Run a call again, with its wait, on a thread that ends afterwards."""
@@ -103,6 +106,10 @@ class Board:
         data = session.call(name, **arguments)
         if tool.operation.effect != "read" and data.get("task"):
             self._remember(session, name, given, data)
+        if name == "brief" and not given.get("agent"):
+            # An agent that lost its context may also have lost the name that it claimed under.
+            others = self._claims.agents_at_work(settings.database) - {caller.agent}
+            data |= {"also_acting_as": sorted(others)} if others else {}
         would_wait = bool(wait) and not (data.get("task") or data.get("events"))
         return Outcome(call.budget.reply(session, name, given, data), False, would_wait)
 

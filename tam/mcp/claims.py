@@ -29,13 +29,13 @@ class _Renewal(NamedTuple):
 class Claims:
     """Times are the wall clock's, because a lease runs on while a laptop sleeps."""
 
-    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, clock: Callable[[], float] = time.time, *, background: bool = True) -> None:
         self._clock = clock
         self._lock = threading.Lock()
         self._agents: dict[tuple[str, int], str | None] = {}
         self._fences: dict[_Key, int] = {}
         self._renewals: dict[_Key, _Renewal] = {}
-        self._renewer: threading.Thread | None = None
+        self._needs_thread = background
         self._last_call = clock()
 
     def note_call(self) -> None:
@@ -46,6 +46,9 @@ class Claims:
 
     def fence_of(self, database: str, task_id: int, agent: str) -> int | None:
         return self._fences.get(_Key(database, task_id, agent))
+
+    def agents_at_work(self, database: str) -> set[str]:
+        return {key.agent for key in self._fences.copy() if key.database == database and key.agent}
 
     def took(self, session: Session, task: Data, *, renew: bool) -> None:
         key = _key(session, task)
@@ -59,9 +62,9 @@ class Claims:
             # With no project, so that renaming it does not end the renewals.
             renewing = Session(session.settings._replace(project=None), caller, session.store)
             self._schedule(key, renewing, LEASE_DEFAULT)
-            if self._renewer is None:
-                self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
-                self._renewer.start()
+            if self._needs_thread:
+                self._needs_thread = False
+                threading.Thread(target=self._keep_renewing, daemon=True).start()
 
     def renewed(self, session: Session, task: Data, seconds: int | None) -> None:
         """The agent renewed the lease itself. Later renewals keep the length that it chose."""

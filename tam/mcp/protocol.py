@@ -20,7 +20,7 @@ REVISIONS = (STATELESS_REVISION, *reversed(HANDSHAKE_REVISIONS))
 _BATCH_REVISION = "2025-03-26"
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
-UNSUPPORTED_REVISION = -32022
+INTERNAL_ERROR, UNSUPPORTED_REVISION = -32603, -32022
 
 BATCH_MESSAGES = 1_000
 WAITS_AT_ONCE = 32
@@ -136,6 +136,8 @@ class Server:
             return respond(request.reply(self._answer(method, params, request.stateless)))
         except RpcError as error:
             return respond(error.reply(request_id))
+        except Exception as fault:  # noqa: BLE001 - one message must not end the server
+            return respond(RpcError(INTERNAL_ERROR, self._board.logged(fault).message).reply(request_id))
 
     def _answer(self, method: str, params: Message, stateless: bool) -> Message:
         if method == "ping":
