@@ -24,7 +24,10 @@ class Invocation:
         self._options = {name: value for name, value in options.items() if name != "json"}
 
     def load_settings(self) -> Settings:
-        return load_settings(**self._options)
+        try:
+            return load_settings(**self._options)
+        except FileNotFoundError:  # as when an agent's worktree is removed under it
+            raise TamError("the current folder no longer exists; change to one that does") from None
 
     @cached_property
     def settings(self) -> Settings:

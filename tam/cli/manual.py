@@ -107,7 +107,7 @@ def _command_row(command: Any) -> Row:
 
 def _row(parameter: Any) -> Row:
     choices = getattr(parameter.type, "choices", ())
-    metavar = parameter.metavar or (parameter.name.upper() if choices else _METAVARS.get(parameter.type.name, "TEXT"))
+    kind = parameter.opts[0].lstrip("-").upper() if choices else _METAVARS.get(parameter.type.name, "TEXT")
     if parameter.param_type_name == "argument":
         name = parameter.metavar or parameter.name.upper()
         name = name if parameter.required else f"[{name}]"
@@ -115,7 +115,7 @@ def _row(parameter: Any) -> Row:
         name = ", ".join(
             [*sorted(parameter.opts, key=lambda option: option.startswith("--")), *parameter.secondary_opts]
         )
-        name += "" if parameter.is_flag else f" {metavar}"
+        name += "" if parameter.is_flag else f" {parameter.metavar or kind}"
     sentences = [(parameter.help or "").rstrip(".")]
     if choices and not all(choice in sentences[0] + name for choice in choices):
         sentences.append(f"One of {', '.join(choices)}")

@@ -56,7 +56,7 @@ def wrapped(text: str, width: int | None) -> Iterator[str]:
         else:
             import textwrap
 
-            indent = " " * min(len(line) - len(line.lstrip()), width // 2)
+            indent = " " * min(len(line) - len(line.lstrip(" -*")), width // 2)  # under a list item's text
             yield from textwrap.wrap(
                 line, max(width, 20), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
             )

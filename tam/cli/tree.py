@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -23,10 +23,6 @@ from tam.table import RIGHTS_OF_ROLE
 
 OpenDashboard = Callable[[Settings, str | None, bool], None]
 Command = Any  # typer does not export its base classes
-if TYPE_CHECKING:
-    _Role = str
-else:
-    _Role = Literal[tuple(RIGHTS_OF_ROLE)]
 
 # Commands with code of their own. Every other command is an operation.
 _WRITTEN = {
@@ -229,6 +225,8 @@ def _leaf(name: str, function: Callable[..., None]) -> Command:
 @cache
 def _global_options() -> list[Any]:
     """Built once and shared by every level, so that they go before or after any subcommand."""
+    roles = tuple(RIGHTS_OF_ROLE)
+    role_help = f"{', '.join(roles[:-1])} or {roles[-1]}; else TAM_ROLE"
 
     def option(name: str, words: str, metavar: str | None = None, **more: Any) -> Any:
         return typer.Option(None, name, help=words, metavar=metavar, rich_help_panel="Global options", **more)
@@ -237,7 +235,7 @@ def _global_options() -> list[Any]:
         json: bool = option("--json", "One line of JSON, for programs"),
         project: str = option("--project", "The project; else TAM_PROJECT, .tam.toml or the config", "NAME"),
         agent: str = option("--agent", "Act as this agent; else TAM_AGENT", "NAME"),
-        role: _Role = option("--role", "leader, worker or remote-member; else TAM_ROLE", "ROLE", case_sensitive=False),
+        role: Literal[roles] = option("--role", role_help, "ROLE", case_sensitive=False),  # type: ignore[valid-type]
         db: str = option("--db", "A SQLite file or a postgresql:// URL; else TAM_DB or the config", "DB"),
         attempt: int = option("--attempt", "Refuse the write if this attempt is over", "N", min=0),
     ) -> None: ...

@@ -120,3 +120,9 @@ def test_a_table_loads_only_the_character_widths_of_rich(web):
     web.add("修复")
     modules = imported(web, "task", "list")
     assert "rich.cells" in modules and "rich.console" not in modules
+
+
+@posix_only
+def test_a_working_folder_that_was_removed_is_named_as_the_cause(web):
+    os.rmdir(os.getcwd())
+    assert "current folder no longer exists" in envelope_of(web.tam("status", "--json"))["error"]["message"]
