@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -30,6 +31,14 @@ def test_one_agent_crashes_and_is_taken_over_and_one_result_awaits_review(home, 
         wait_until(lambda: board.task(ids["refunds"])["state"] == "submitted")
         assert settings.agent is None
     assert alive(ours) == [] and not settings.folder.exists() and list(home.iterdir()) == []
+
+
+def test_a_reader_that_is_slow_to_stop_does_not_bring_the_board_back():
+    with simulated_board() as settings:
+        late = threading.Timer(0.5, lambda: Board(settings.database, PROJECT).store.close())
+        late.start()
+    late.join()
+    assert not settings.folder.exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])

@@ -5,6 +5,8 @@ import site
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -31,7 +33,14 @@ def simulated_board(step_seconds: float = 4.5) -> Iterator[Settings]:
         silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         for name in AGENTS:
             family.start(command, env | {"TAM_AGENT": name}, cwd=folder, **silent)
-        yield settings
+        earlier = set(threading.enumerate())
+        try:
+            yield settings
+        finally:
+            # A dashboard's thread that is still winding down would make the deleted database anew.
+            deadline = time.monotonic() + 2
+            for thread in set(threading.enumerate()) - earlier:
+                thread.join(max(0, deadline - time.monotonic()))
 
 
 def _fill(settings: Settings) -> None:

@@ -79,9 +79,10 @@ class RunView:
         attempts = ", ".join(f"{count} {outcome}" for outcome, count in end["attempts"].items())
         if attempts:
             self._say()
+            self._say(f"Attempts: {attempts}.")
         empty = not any(end["states"].values())
         ending = 'The board is empty; add work with `tam task add "TITLE"`.' if empty else _ENDS[end["reason"]]
-        self._say((ending, "bold"), f" Attempts: {attempts}." if attempts else "")
+        self._say((ending, "bold"))
         for item in end["attention"][:_MOST_NEEDS_SHOWN]:
             state, advice = _NEEDS[item["reason"]]
             task = f"  #{item['task_id']} {clip(item['title'], 50)} {state}: "
@@ -97,6 +98,7 @@ class RunView:
 
     def _workers(self) -> Table:
         table = Table.grid(padding=(0, 1), expand=True)
+        table.width = self._console.width - 3  # the terminal's ^C must not wrap the last row
         for ratio in (None, None, None, 1, 1):
             table.add_column(ratio=ratio, no_wrap=True, overflow="ellipsis")
         for attempt in sorted(self._runner.running, key=lambda each: each.hold.agent):
