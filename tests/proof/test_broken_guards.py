@@ -1,0 +1,49 @@
+"""Each guard of the engine is broken on purpose, and the comparison with the model must notice."""
+
+from random import Random
+
+import pytest
+
+from tam.engine import deadlock, effects, guards
+from tam.table import RULES, STATES
+from tests.proof.machine import Comparison, take_turn
+
+
+def nothing(*_):
+    return None
+
+
+def any_state(patch):
+    for verb, rule in RULES.items():
+        patch.setitem(RULES, verb, rule._replace(sources=STATES))
+
+
+BREAKS = {
+    **{name: lambda patch, name=name: patch.setitem(guards.GUARDS, name, nothing) for name in guards.GUARDS},
+    "the role check": lambda patch: patch.setattr(effects, "check_role", nothing),
+    "the attempt fence": lambda patch: patch.setattr(guards, "_check_attempt", nothing),
+    "the state check": any_state,
+    "retry detection": lambda patch: patch.setattr(effects, "is_retry", nothing),
+    "the deadlock check": lambda patch: patch.setattr(deadlock, "find_cycle", nothing),
+}
+
+
+def first_difference(board, seed, turns):
+    """The turn at which tam and the model part, if they do."""
+    game, random = Comparison(board, set()), Random(seed)
+    for turn in range(turns):
+        try:
+            take_turn(game, random, nothing)
+        except AssertionError:
+            return turn
+    return None
+
+
+@pytest.mark.parametrize("guard", BREAKS)
+def test_breaking_a_guard_is_noticed(sqlite_board, guard):
+    with pytest.MonkeyPatch.context() as patch:
+        BREAKS[guard](patch)
+        found = ((seed, first_difference(sqlite_board, seed, 200)) for seed in range(40))
+        seed, turn = next((each for each in found if each[1] is not None), (None, None))
+    assert turn is not None, "nothing noticed"
+    assert first_difference(sqlite_board, seed, turn + 1) is None, "the same game fails with the guard whole"

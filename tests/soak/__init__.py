@@ -1,0 +1,1 @@
+"""Real `tam` processes under random kills, checked against what each was told."""
