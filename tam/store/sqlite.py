@@ -21,6 +21,7 @@ from tam.store.statement import Dialect
 STALL_SECONDS = 15.0
 # SQLite's own waiting backs off to 100 ms a try, which starves the oldest waiter. So ask often.
 _BUSY_TIMEOUT_SECONDS = 0.001
+_LONGEST_PAUSE_SECONDS = 0.02
 _POLL_SECONDS = 0.025
 _PRAGMAS = ("foreign_keys = ON", "synchronous = FULL", f"journal_size_limit = {16 << 20}")
 # A trigger calls this, so that a program that lacks it cannot make derived data stale.
@@ -65,7 +66,7 @@ class SqliteStore(Store):
 
     def patiently(self, action: Callable[[], T]) -> T:
         """Run `action` on an open database of the current format, again while that is busy."""
-        progress, deadline = None, None
+        progress, deadline, began = None, None, time.monotonic()
         while True:
             try:
                 self._connect()
@@ -79,8 +80,8 @@ class SqliteStore(Store):
                 progress, deadline = seen, time.monotonic() + STALL_SECONDS
             elif time.monotonic() > deadline:
                 raise Unavailable(f"the database {self.location} is locked by another program; try again")
-            # A lock that has been quiet for a while is not about to be freed.
-            time.sleep(0.02 if deadline - time.monotonic() < STALL_SECONDS - 0.2 else 0)
+            # A long wait means a crowd, and a crowd that keeps asking takes the processor from the writer.
+            time.sleep(min((time.monotonic() - began) / 4, _LONGEST_PAUSE_SECONDS))
 
     def _attempt(self, mode: Mode, work: Callable[[Tx], T]) -> T:
         connection = self.database.connection()
