@@ -55,7 +55,7 @@ def create_tasks(
     links = [(draft.id, needed) for draft in drafts for needed in draft.depends_on]
     insert_links(tx, links)
     if linked := [draft.id for draft in drafts if draft.parent or draft.depends_on]:
-        if links or len(drafts) > 1 or drafts[0].parent == drafts[0].id:  # a lone new leaf closes no cycle
+        if len(drafts) > 1 or _may_close_cycle(drafts[0]):
             from tam.engine.deadlock import refuse_deadlock
 
             refuse_deadlock(tx, linked, names)
@@ -63,6 +63,11 @@ def create_tasks(
     common = {"project_id": project_id, "event": "created", "action": "create", "created": moment, "in_history": 1}
     for draft in drafts:
         append_event(tx, caller, None, INITIAL, {}, task_id=draft.id, **common)
+
+
+def _may_close_cycle(lone: Draft) -> bool:
+    """Only its parent waits for a new task, so any other cycle must run through that and a dependency."""
+    return bool(lone.parent and lone.depends_on) or lone.id in (lone.parent, *lone.depends_on)
 
 
 def insert_tasks(tx: Tx, rows: Sequence[Values]) -> None:
