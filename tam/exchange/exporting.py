@@ -38,11 +38,12 @@ def export_board(session: Session, out: IO[str], format_name: str = "jsonl", *, 
 
 def _jsonl(snapshot: Snapshot, out: IO[str]) -> int:
     header = lines.HEADER | {"all_projects": not snapshot.is_one}
-    body = chain(snapshot.projects(), snapshot.tasks(), snapshot.keys(), snapshot.events())
     tasks = 0
-    for line in chain([header], body, [lines.END]):
+    for line in chain([header], snapshot.projects(), snapshot.tasks()):
         out.write(to_json(line) + "\n")
         tasks += line.get("type") == "task"
+    for text in chain(snapshot.keys(), snapshot.events(), [to_json(lines.END)]):
+        out.write(text + "\n")
     return tasks
 
 

@@ -59,7 +59,7 @@ def choose_format(source: Source, named: str | None) -> str:
 
 def _refuse_binary(head: str) -> None:
     if head.startswith("SQLite format 3"):
-        raise Invalid("this is a database; for one of tam's, import the output of `tam --db FILE export`")
+        raise Invalid("this is a database; for one of tam's, use `tam backup --restore FILE`, or import its export")
     if head.startswith(_ARCHIVES):
         raise Invalid("this is an archive or a workbook; unpack it, or save the sheet as CSV")
     if head.startswith(("\udcff\udcfe", "\udcfe\udcff")) or "\0" in head[:4]:

@@ -18,7 +18,7 @@ from tam.exchange.source import open_source
 from tam.service.operation import Data
 from tam.service.session import Session
 from tam.store import Tx
-from tam.store.models import Event, PlanKey, Project, Task
+from tam.store.models import PlanKey, Task
 from tam.store.statement import Dialect, Param, Query, insert, statement
 
 _ROWS_AT_ONCE = 2_000
@@ -35,12 +35,6 @@ def _last_task(_: Dialect) -> Query:
 def _insert_key(_: Dialect) -> Query:
     columns = {name: Param(name) for name in ("project_id", "plan", "key", "task_id", "links")}
     return PlanKey.insert(**columns).on_conflict_ignore().returning()
-
-
-@statement
-def _catch_up_sequence(_: Dialect, model: Any) -> Query:
-    sequence = fn.pg_get_serial_sequence(model._meta.table_name, "id")
-    return model.select(fn.setval(sequence, fn.MAX(model.id)))
 
 
 def import_board(
@@ -80,9 +74,6 @@ def _load(tx: Tx, batch: Batch, progress: Progress) -> Data:
         insert_links(tx, [(node.id, needed) for node in new for needed in node.depends_on])
         if linked := [node.id for node in new if node.parent or node.depends_on]:
             count_new(tx, linked)
-        if batch.keeps_ids and tx.store.dialect.name != "sqlite":
-            for model in (Project, Task, Event):
-                tx.rows(_catch_up_sequence(model))
     return {"created": len(new), "existing": len(batch.nodes) - len(new), "warnings": warnings}
 
 
@@ -99,11 +90,9 @@ def _write(tx: Tx, inserts: Iterable[Insert], progress: Progress) -> None:
     characters = tasks = 0
 
     def flush() -> None:
+        insert_tasks(tx, pending.pop(Task, []))  # first, since the other rows refer to them
         for model, rows in pending.items():
-            if model is Task:
-                insert_tasks(tx, rows)
-            else:
-                tx.run_many(_insert_key() if model is PlanKey else insert(model, tuple(rows[0])), rows)
+            tx.run_many(_insert_key() if model is PlanKey else insert(model, tuple(rows[0])), rows)
         pending.clear()
         progress("Writing", tasks, None)
 

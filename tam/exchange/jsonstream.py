@@ -68,8 +68,23 @@ class JsonStream:
                     yield self.value()
             else:
                 yield self.value()
+                yield from self._whole_lines()
                 if self.peek() == ",":
                     self._expect(",")
+
+    def _whole_lines(self) -> Iterator[Any]:
+        """The quick way through objects that each fill one line. It stops before anything else."""
+        text = self._text
+        while text.startswith("\n{", self._at) and (stop := text.find("\n", self._at + 1)) > 0:
+            try:
+                value, end = _DECODER.raw_decode(text, self._at + 1)
+            except (ValueError, RecursionError):
+                return
+            if end > stop:
+                return
+            self._at = end
+            self._source.line = self._line = self._line + 1
+            yield value
 
     def _elements(self, opening: str, closing: str) -> Iterator[None]:
         self._expect(opening)

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Callable, Collection
 from datetime import datetime
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from tam.errors import Invalid
@@ -39,16 +41,19 @@ def _text(value: Any) -> Any:
     return value
 
 
+@lru_cache(16)
 def _time(value: Any) -> str:
     datetime.fromisoformat(_provided(value, _TIME.fullmatch(value)))
     return str(value[:-1].replace("T", " "))
 
 
 def _number(lowest: int, highest: int) -> Kind:
-    return Kind(
-        f"a whole number from {lowest} to {highest:,}",
-        lambda value: _provided(value, type(value) is int and lowest <= value <= highest),
-    )
+    def store(value: Any) -> int:
+        if type(value) is not int or not lowest <= value <= highest:
+            raise ValueError
+        return value
+
+    return Kind(f"a whole number from {lowest} to {highest:,}", store)
 
 
 def _one_of(names: Collection[str]) -> Kind:
@@ -79,13 +84,15 @@ def _submission(value: Any) -> str:
 
 def _metadata(stored: Any) -> Any:
     """An event's damaged details go out as text, so that an export can rescue the rest of a board."""
-    if stored == "{}":
-        return {}
     try:
         value = json.loads(stored)
     except (ValueError, TypeError, RecursionError):
         value = None
     return value if type(value) is dict else {"unreadable": str(stored)}
+
+
+def _metadata_text(stored: str) -> str:
+    return to_json(_metadata(stored))
 
 
 ID, COUNT = _number(1, _LARGEST_ID), _number(0, _LARGEST_COUNT)
@@ -96,6 +103,9 @@ _MAYBE_TEXT = _optional(TEXT)
 _FLAG = Kind("true or false", lambda value: int(_provided(value, type(value) is bool)), bool)
 _STAMP = Kind("a time such as 2027-01-02T10:00:00Z", _time, iso)
 _SECONDS = Kind(_STAMP.expected, lambda value: int(seconds_of(_time(value))), iso_at)
+_METADATA = Kind(
+    "an object", lambda value: "{}" if value == {} else to_json(_provided(value, type(value) is dict)), _metadata
+)
 _STATE = _one_of(STATES)
 _STATUS = Kind(_one_of(STATUSES).expected, STATUSES.index, lambda stored: STATUSES[stored])
 _TAGS = Kind(
@@ -103,12 +113,14 @@ _TAGS = Kind(
 )
 
 
+_REMEMBERED = 2_000
+
+
 class Line:
     """One type of line. A field's column has the field's name unless `columns` gives another."""
 
     def __init__(self, name: str, fields: dict[str, Kind], **columns: str) -> None:
         self.name = name
-        self.fields = fields
         self.columns = tuple(columns.get(field, field) for field in fields)
         self._parts = [
             (field, column, *kind) for (field, kind), column in zip(fields.items(), self.columns, strict=True)
@@ -124,6 +136,9 @@ class Line:
                 raise Invalid(f"its {field} cannot be read") from None
         return line
 
+    def text(self, row: Row) -> str:
+        return to_json(self.shown(row))
+
     def stored(self, line: dict[str, Any]) -> dict[str, Any]:
         """A line's checked values, by column."""
         row = {}
@@ -133,6 +148,38 @@ class Line:
             except (ValueError, TypeError):
                 raise Invalid(f"{field} must be {expected}") from None
         return row
+
+
+class EventLine(Line):
+    """Events are most of an export, and their `common` fields recur, so each combination is converted once."""
+
+    def __init__(self, own: dict[str, Kind], common: dict[str, Kind]) -> None:
+        super().__init__("event", own | common)
+        self._own, self._common = Line(self.name, own), Line(self.name, common)
+        self._common_values = itemgetter(*common)
+        self._common_text = lru_cache(_REMEMBERED)(
+            lambda values: to_json(self._common.shown(values)).partition(",")[2].removesuffix("}")
+        )
+        self._short_metadata_text = lru_cache(_REMEMBERED)(_metadata_text)
+        self._store_common = lru_cache(_REMEMBERED)(
+            lambda values: self._common.stored(dict(zip(common, values, strict=True)))
+        )
+
+    def text(self, row: Row) -> str:
+        event_id, task_id, created, metadata = row[:4]
+        if type(created) is not str or type(metadata) is not str:
+            return super().text(row)
+        details = self._short_metadata_text(metadata) if len(metadata) < 200 else _metadata_text(metadata)
+        return (
+            f'{{"type":"event","id":{event_id},"task_id":{task_id},"created":{to_json(iso(created))},'
+            f'{self._common_text(row[4:])},"metadata":{details}}}'
+        )
+
+    def stored(self, line: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._store_common(self._common_values(line)) | self._own.stored(line)
+        except (KeyError, TypeError):  # a field is absent, or is a list or an object
+            return super().stored(line)
 
 
 PROJECT = Line(
@@ -172,13 +219,10 @@ TASK = Line(
     deleted="is_deleted",
     description="content",
 )
-EVENT = Line(
-    "event",
+EVENT = EventLine(
+    {"id": ID, "task_id": ID, "created": _STAMP, "metadata": _METADATA},
     {
-        "id": ID,
-        "task_id": ID,
         "event": TEXT,
-        "created": _STAMP,
         "actor": TEXT,
         "account": _MAYBE_TEXT,
         "action": _MAYBE_TEXT,
@@ -189,7 +233,6 @@ EVENT = Line(
         "holder": _MAYBE_TEXT,
         "attempt": COUNT,
         "in_history": _FLAG,
-        "metadata": Kind("an object", lambda value: to_json(_provided(value, type(value) is dict)), _metadata),
     },
 )
 # What a plan, or an earlier import, calls a task, and the links that the plan has asked for.

@@ -1,7 +1,8 @@
 """tam's own export as a batch. A database with no tasks gets the same ids; any other gets new ones."""
 
 import json
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,8 @@ from tam.table import STATUS_NUMBER
 from tam.text import to_json
 
 _METADATA_WITH_IDS = ("linked", "unlinked", "replacement")
+_MAY_HOLD_IDS = re.compile("|".join(_METADATA_WITH_IDS))
+_EVENT_SIZE = 300
 _COUNTS = ("event_count", "entry_count", "comment_count")
 
 
@@ -37,7 +40,7 @@ class NativeBatch(Batch):
         self.projects: dict[int, dict[str, Any]] = {}
         self.members: defaultdict[int, list[Twin]] = defaultdict(list)
         self.tasks, self.keys, self.events = self.new_spool(), self.new_spool(), self.new_spool()
-        self.counts: dict[str, Counter[int]] = {name: Counter() for name in _COUNTS}
+        self.counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * len(_COUNTS))
         self.renamed: set[int] = set()
         self.idempotency_keys: dict[tuple[int, str], Node] = {}
         self.last_event = 0
@@ -112,12 +115,13 @@ class NativeBatch(Batch):
         if row["id"] <= self.last_event:
             raise Invalid("events must be in the order of their ids")
         self.last_event, task_id = row["id"], row["task_id"]
-        for name, counted in zip(_COUNTS, (True, row["in_history"], row["event"] == "commented"), strict=True):
-            if counted:
-                self.counts[name][task_id] += 1
+        counts = self.counts[task_id]
+        counts[0] += 1
+        counts[1] += row["in_history"]
+        counts[2] += row["event"] == "commented"
         if changes_title(row["metadata"]):
             self.renamed.add(task_id)
-        self.events.append(row)
+        self.events.append(row, _EVENT_SIZE + len(row["metadata"]))
 
     def place(self, tx: Tx, warnings: list[str]) -> None:
         settings, projects = self.session.settings, list(self.projects.values())
@@ -169,7 +173,8 @@ class NativeBatch(Batch):
                 if not self.keeps_ids:
                     del row["id"]
                     row["metadata"] = self._with_ids_here(row["metadata"])
-                yield Event, row | {"task_id": node.id, "project_id": node.project_id}
+                row["task_id"], row["project_id"] = node.id, node.project_id
+                yield Event, row
 
     def _task_rows(self, node: Node, row: dict[str, Any]) -> Iterator[Insert]:
         old_id = row["id"]
@@ -181,7 +186,7 @@ class NativeBatch(Batch):
             row["review"] |= row["project_id"] in self.reviewed_projects
             if node in self.keyless:
                 row["idempotency_key"] = None
-        row.update({name: counts[old_id] for name, counts in self.counts.items()})
+        row.update(zip(_COUNTS, self.counts[old_id], strict=True))
         row.update(id=node.id, project_id=node.project_id, parent_id=node.parent, status=STATUS_NUMBER[row["state"]])
         yield Task, row
 
@@ -191,7 +196,7 @@ class NativeBatch(Batch):
         return self.named[old].id if type(old) is int and old in self.named else old
 
     def _with_ids_here(self, metadata: str) -> str:
-        if not any(f'"{name}"' in metadata for name in _METADATA_WITH_IDS):
+        if not _MAY_HOLD_IDS.search(metadata):
             return metadata
         values = json.loads(metadata)
         return to_json(values | {name: self._id_here(values[name]) for name in _METADATA_WITH_IDS if name in values})

@@ -142,4 +142,6 @@ class Fields:
 def _text(name: str, value: Any) -> str:
     if isinstance(value, dict | list | bool):
         raise Invalid(f"{name} must be text")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return "" if value is None else str(value)

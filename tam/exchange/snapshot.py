@@ -2,14 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tam.errors import Invalid, TamError
 from tam.exchange import lines
 from tam.exchange.projects import every_project
 from tam.store import Tx
-from tam.store.base import Row
+from tam.store.base import Row, T
 from tam.store.models import Event, Link, PlanKey, Task
 from tam.store.statement import Dialect, Param, Query, Statement, statement
 
@@ -79,19 +79,22 @@ class Snapshot:
                 task.update(depends_on=needs[row[0]], description=task.pop("description"))
                 yield task
 
-    def keys(self) -> Iterator[Shown]:
+    def keys(self) -> Iterator[str]:
         for *names, links in sorted(self.tx.run(_keys(self.is_one), project=self.project_id)):
-            parent, depends_on = json.loads(links) or (None, [])
-            yield _shown(lines.KEY, (*names, parent, depends_on))
+            yield _converted(lines.KEY, lines.KEY.text, (*names, *(json.loads(links) or (None, []))))
 
-    def events(self) -> Iterator[Shown]:
+    def events(self) -> Iterator[str]:
+        """A page of lines at a time."""
         for page in pages(self.tx, _events(self.is_one), project=self.project_id):
-            for row in page:
-                yield _shown(lines.EVENT, row)
+            yield "\n".join([_converted(lines.EVENT, lines.EVENT.text, row) for row in page])
 
 
 def _shown(kind: lines.Line, row: Row) -> Shown:
+    return _converted(kind, kind.shown, row)
+
+
+def _converted(kind: lines.Line, convert: Callable[[Row], T], row: Row) -> T:
     try:
-        return kind.shown(row)
+        return convert(row)
     except Invalid as error:
         raise TamError(f"{kind.name} {row[0]} is damaged: {error.message}; run `tam doctor`") from None

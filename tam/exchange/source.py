@@ -105,19 +105,27 @@ class Spool(Generic[T]):
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._length = 0
+        self._pending: list[T] = []
+        self._pending_size = self._chunks = 0
 
-    def append(self, item: T) -> None:
-        pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)
-        self._length += 1
-
-    def __len__(self) -> int:
-        return self._length
+    def append(self, item: T, size: int = CHUNK) -> None:
+        """Items that give their `size` are stored several at a time, which is quicker."""
+        self._pending.append(item)
+        self._pending_size += size
+        if self._pending_size >= CHUNK:
+            self._flush()
 
     def __iter__(self) -> Iterator[T]:
+        """New copies each time. Nothing may be appended afterwards."""
+        self._flush()
         self._file.seek(0)
-        for _ in range(self._length):
-            yield pickle.load(self._file)
+        for _ in range(self._chunks):
+            yield from pickle.load(self._file)
+
+    def _flush(self) -> None:
+        if self._pending:
+            pickle.dump(self._pending, self._file, pickle.HIGHEST_PROTOCOL)
+            self._pending, self._pending_size, self._chunks = [], 0, self._chunks + 1
 
     def close(self) -> None:
         self._file.close()

@@ -1,6 +1,7 @@
 """What other trackers' words for states and priorities mean here."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from tam.exchange.record import Record
@@ -31,7 +32,7 @@ _PRIORITIES = {word: level for level, words in _PRIORITY_WORDS.items() for word 
 @lru_cache(maxsize=256)
 def squeeze(word: str) -> str:
     """A word without its case, spaces and punctuation: "Won't Do" is wontdo."""
-    return re.sub(r"[\W_]+", "", word.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", word).casefold())
 
 
 def state_meant(word: str) -> str | None:

@@ -4,18 +4,16 @@ from pathlib import Path
 
 import pytest
 
-from tam.errors import Conflict, Invalid
+from tam.errors import Conflict, Forbidden, Invalid
 from tam.exchange.backup import back_up
-from tests.exchange.moving import exported, faults, imported
+from tam.exchange.restore import restore_backup
+from tests.exchange.moving import by_title, exported, faults
 from tests.support.board import Board, run_tam, wait_until
 
 
 def restored(path, folder):
-    """As docs/backup.md says: a database file is used as it is, and an export is imported."""
-    if path.read_bytes().startswith(b"SQLite"):
-        return Board(str(path))
-    board = Board(str(folder / f"{path.name}.db3"))
-    imported(board, path)
+    board = Board(str(folder / f"restored-{path.name}.db3"))
+    restore_backup(board.human.session, path)
     return board
 
 
@@ -68,3 +66,42 @@ def test_with_no_database_nothing_is_made(home):
     assert run_tam("backup", "--json").error["code"] == "not_found"
     assert "no database" in run_tam("doctor", "--json").data["warnings"][0]["message"]
     assert list(home.iterdir()) == []
+
+
+def test_a_restore_is_safe_under_a_client_that_has_the_board_open(sqlite_board, tmp_path):
+    board = sqlite_board
+    board.add("Kept")
+    back_up(board.human.session, tmp_path / "b")
+    board.add("A mistake")
+    previous = board.tam("backup", "--restore", tmp_path / "b", "--role", "leader", "--json").data["previous"]
+    board.add("Afterwards")
+    assert (sorted(by_title(board)), faults(board)) == (["Afterwards", "Kept"], [])
+    with Board(previous) as replaced:
+        assert "A mistake" in by_title(replaced)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 10, 5000, 30_000])
+def test_a_restore_replaces_a_ruined_file_and_keeps_it(sqlite_board, tmp_path, kept_bytes):
+    board, live = sqlite_board, Path(sqlite_board.database)
+    board.add("Kept")
+    back_up(board.human.session, tmp_path / "b")
+    board.store.close()
+    live.write_bytes(live.read_bytes()[:kept_bytes].ljust(live.stat().st_size, b"\xff"))
+    assert Path(restore_backup(board.human.session, tmp_path / "b")["previous"]).is_file()
+    assert (list(by_title(board)), faults(board)) == (["Kept"], [])
+
+
+def test_a_restore_refuses_a_worker_and_a_bad_backup(sqlite_board, tmp_path):
+    board, file = sqlite_board, tmp_path / "b"
+    back_up(board.human.session, file)
+    board.add("Kept")
+    for actor in (board.agent("a"), board.actor(at_terminal=False)):
+        with pytest.raises(Forbidden):
+            restore_backup(actor.session, file)
+    file.write_bytes(file.read_bytes()[:9000])
+    with pytest.raises(Invalid, match="damaged"):
+        restore_backup(board.human.session, file)
+    file.write_text(exported(board))
+    with pytest.raises(Conflict, match="no tasks"):
+        restore_backup(board.human.session, file)
+    assert list(by_title(board)) == ["Kept"]

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tam.exchange.doctor import examine
+from tam.exchange.doctor.finding import RESTORE
 from tam.exchange.doctor.surroundings import check_config, check_drive
 from tam.settings import load_settings
 from tests.exchange.moving import exported, faults
@@ -117,7 +118,7 @@ def test_the_fix_named_for_a_link_works(sqlite_board, damage, message):
 )
 def test_lost_rows_call_for_a_backup(sqlite_board, damage, message):
     tampered(filled(sqlite_board), damage)
-    assert [fault["fix"] for fault in faults(sqlite_board) if message in fault["message"]] == ["restore a backup"]
+    assert [fault["fix"] for fault in faults(sqlite_board) if message in fault["message"]] == [RESTORE]
 
 
 def overwrite_page(board, name, change):
@@ -140,7 +141,7 @@ def test_a_damaged_file_is_reported_and_not_written_to(sqlite_board, table):
     overwrite_page(filled(sqlite_board), table, lambda page: b"\xff" * len(page))
     before = Path(sqlite_board.database).read_bytes()
     (fault,) = examine(sqlite_board.human.session, fix=True)["faults"]
-    assert (fault["check"], fault["fix"]) == ("integrity", "restore a backup")
+    assert (fault["check"], fault["fix"]) == ("integrity", RESTORE)
     sqlite_board.store.close()
     assert Path(sqlite_board.database).read_bytes() == before
 

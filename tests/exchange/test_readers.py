@@ -45,7 +45,7 @@ def test_the_format_is_told_from_the_content_not_the_name(tmp_path, sample, expe
         (" \n", "empty"),
         ("Title\nx\n".encode("utf-16"), "save the file as UTF-8"),
         (b"PK\x03\x04rest", "save the sheet as CSV"),
-        (b"SQLite format 3\0", "export"),
+        (b"SQLite format 3\0", "backup --restore"),
     ],
 )
 def test_an_unclear_input_names_the_cause(tmp_path, content, cause):

@@ -47,8 +47,9 @@ def test_a_plain_sheet():
         saved([[f" {cell} " for cell in row] for row in ROWS]),
         saved(ROWS).replace("2026-03-25", "25/03/2026").replace("2026-03-04", "04/03/2026"),
         saved(ROWS).replace("2026-03-25", "3/25/26").replace("2026-03-04", "3/4/26"),
+        saved(ROWS).replace("\n1,", "\n1.0,").replace("Done,1", "Ｄｏｎｅ,１"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_sheet_as_spreadsheets_save_it(tmp_path, content):
     assert essentials(written(tmp_path, content)) == essentials(SAMPLES / "sheet.csv")
@@ -73,6 +74,13 @@ def test_linear():
         ["ENG-3", "ENG-4"],
         [],
     )
+
+
+def test_a_row_is_not_taken_for_a_header_nor_a_total_for_an_issue(tmp_path):
+    with pytest.raises(Invalid, match="no header row names a title column"):
+        read(written(tmp_path, "ID,Type,Status\n1,Task,Open\n2,Bug,Open\n"), "csv")
+    with pytest.raises(Invalid, match="no issue key"):
+        read(written(tmp_path, (SAMPLES / "jira.csv").read_text("utf-8") + "Total,,50015\n"))
 
 
 def test_unknown_words_are_reported_once_and_kept(tmp_path):

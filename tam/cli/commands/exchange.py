@@ -9,12 +9,18 @@ from typing import Annotated, Literal
 
 import typer
 
-from tam.cli.invocation import Invocation
+from tam.cli.invocation import Invocation, is_terminal
+from tam.cli.terminal import Lines, Span, say
 from tam.errors import BrokenConfig, Invalid, TamError
 from tam.service import Data
-from tam.text import one_line, printable
+from tam.text import printable
 
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".md": "markdown"}
+_MARKS = {
+    "fixed": Span("fixed    ", "green"),
+    "warnings": Span("warning  ", "yellow"),
+    "faults": Span("FAULT    ", "bold red"),
+}
 
 
 def import_(
@@ -55,20 +61,20 @@ def import_(
     if invocation.json:
         invocation.envelope(data)
         return
-    for warning in data["warnings"]:
-        _say(f"warning: {warning}")
+    say([Span("warning: ", "yellow"), warning] for warning in data["warnings"])
     project = invocation.session.project_name
-    _say(
+    summary = (
         f"{'Would import' if dry_run else 'Imported'} {_counted(data['created'], 'task')}"
         + (f" into {project}" if project else "")
         + (f"; {data['existing']:,} already here" if data["existing"] else "")
         + (f"; {_counted(len(data['warnings']), 'warning')}." if data["warnings"] else ".")
     )
+    say([summary])
 
 
 @contextmanager
 def _progress_bar(invocation: Invocation) -> Iterator[Callable[[str, int, int | None], None]]:
-    if invocation.json or not sys.stderr.isatty():
+    if invocation.json or not is_terminal(sys.stderr):
         yield lambda *_: None
         return
     from rich.console import Console
@@ -128,7 +134,7 @@ def export(
         out.seek(0)
         if invocation.json:
             invocation.envelope(data | {"content": out.read()})
-        elif sys.stdout.isatty():
+        elif is_terminal(sys.stdout):
             sys.stdout.writelines(map(printable, out))
         else:
             shutil.copyfileobj(out.buffer, sys.stdout.buffer)  # type: ignore[attr-defined]
@@ -141,6 +147,9 @@ def backup(
         Path | None,
         typer.Argument(help="A new file, or a folder. Default: beside the database", metavar="[FILE]", readable=False),
     ] = None,
+    restore: Annotated[
+        bool, typer.Option("--restore", help="Put the backup FILE in place, after a backup of what is there")
+    ] = False,
 ) -> None:
     """Copy the whole database, safely while agents write. It never overwrites a file.
 
@@ -149,11 +158,22 @@ def backup(
         tam backup
 
         tam backup before-cleanup.db3
-    """
-    from tam.exchange.backup import back_up
 
-    data = back_up(invocation.session, file)
-    _answer(invocation, data, f"Backed up to {data['path']} ({data['bytes']:,} bytes).")
+        tam backup --restore before-cleanup.db3
+    """
+    if not restore:
+        from tam.exchange.backup import back_up
+
+        data = back_up(invocation.session, file)
+        _answer(invocation, data, f"Backed up to {data['path']} ({data['bytes']:,} bytes).")
+        return
+    if file is None:
+        raise Invalid("name the backup to restore: tam backup --restore FILE")
+    from tam.exchange.restore import restore_backup
+
+    data = restore_backup(invocation.session, file)
+    kept = f" What was there is in {data['previous']}." if data["previous"] else ""
+    _answer(invocation, data, f"Restored {file}.{kept}")
 
 
 def doctor(
@@ -178,7 +198,7 @@ def doctor(
         raise BrokenConfig(f"{error.message}; correct that file, or move it away to use the defaults") from None
     faults = report["faults"]
     if not invocation.json:
-        _show_report(report)
+        say(_report_lines(report))
     elif not faults:
         invocation.envelope(report)
     if faults:
@@ -187,35 +207,26 @@ def doctor(
         raise TamError(f"{found}: {first}" if invocation.json else f"{found}; first, {faults[0]['fix']}", **report)
 
 
-def _show_report(report: Data) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
-    console = Console(highlight=False, soft_wrap=True)
-    console.print(Text(one_line(report["database"]), "bold"))
-    marks = (("fixed", "fixed", "green"), ("warnings", "warning", "yellow"), ("faults", "FAULT", "bold red"))
+def _report_lines(report: Data) -> Lines:
+    yield [Span(report["database"], "bold")]
     for check in report["checked"]:
-        found = [(item, word, style) for key, word, style in marks for item in report[key] if item["check"] == check]
+        found = [(item, mark) for key, mark in _MARKS.items() for item in report[key] if item["check"] == check]
         if not found:
-            console.print(Text.assemble((f"{'ok':<9}", "green"), check))
-        for item, word, style in found:
-            console.print(Text.assemble((f"{word:<9}", style), f"{check}: {one_line(item['message'])}"))
-            if word != "fixed":
-                console.print(Text(f"{'':<9}fix: {one_line(item['fix'])}", "cyan"))
+            yield [Span("ok       ", "green"), check]
+        for item, mark in found:
+            yield [mark, f"{check}: {item['message']}"]
+            if mark is not _MARKS["fixed"]:
+                yield [Span(f"         fix: {item['fix']}", "cyan")]
     if report["backup"]:
-        console.print(Text(f"The database as it was before is in {one_line(report['backup'])}"))
+        yield [f"The database as it was before is in {report['backup']}"]
 
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _say(line: str) -> None:
-    print(one_line(line), flush=True)
-
-
 def _answer(invocation: Invocation, data: Data, line: str) -> None:
     if invocation.json:
         invocation.envelope(data)
     else:
-        _say(line)
+        say([line])

@@ -64,9 +64,7 @@ def _check(session: Session) -> Findings:
         except Unavailable:
             raise
         except TamError as error:
-            return [
-                Finding(error.message.removesuffix(f"; {RESTORE}").removesuffix("; run `tam doctor`"), _advice(error))
-            ]
+            return [_of_failure(error)]
 
     # Each later check trusts what the earlier ones have read.
     findings["integrity"] = run(check_file) or run(check_rows)
@@ -76,9 +74,12 @@ def _check(session: Session) -> Findings:
     return findings
 
 
-def _advice(error: TamError) -> str:
-    is_damage = RESTORE in error.message or "tam doctor" in error.message
-    return RESTORE if is_damage else "see which database is in force with `tam config`"
+def _of_failure(error: TamError) -> Finding:
+    """The store's own errors end in their advice."""
+    problem, _, advice = error.message.rpartition("; ")
+    if "restore a backup" in advice or "tam doctor" in advice:
+        return Finding(problem, RESTORE)
+    return Finding(error.message, "see which database is in force with `tam config`")
 
 
 def _rebuild(tx: Tx) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 FIX = "run `tam doctor --fix`"
-RESTORE = "restore a backup"
+RESTORE = "restore a backup with `tam backup --restore FILE`"
 _LISTED = 10
 
 

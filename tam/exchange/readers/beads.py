@@ -49,7 +49,7 @@ def _record(fields: Fields, source: Source) -> Record:
             record.keep(kind, target)
     for comment in fields.objects("comments"):
         record.comments.append(Comment(comment.text("text"), comment.text("author"), comment.date("created_at")))
-    if (count := fields.take("comment_count")) and not record.comments:
+    if (count := fields.text("comment_count")) not in ("", "0") and not record.comments:
         source.warn("this export counts comments but does not hold their text, so they stay in Beads")
         record.keep("comments left in Beads", count)
     fields.keep_rest(record, _DERIVED)

@@ -74,19 +74,17 @@ class Header:
 
 
 def find_header(head: str) -> Header | None:
-    """Among the first rows, under each separator, the one that names a title and most other columns."""
+    """Among the first rows, under each separator, the one that names most columns, if a title is among them."""
     csv.field_size_limit(RECORD_LIMIT)
-    best, best_score = None, 0
+    best, best_score = None, (0, False)
     for separator in _SEPARATORS:
         rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
         for above, row in enumerate(islice(rows, _ROWS_ABOVE_HEADER)):
-            names = {squeeze(cell) for cell in row if len(cell) < 80}
-            if names & set(_SINGLE["title"].split()) and len(names & _KNOWN) > best_score:
-                best, best_score = (
-                    Header(separator, above, [cell.strip() for cell in row]),
-                    len(names & _KNOWN),
-                )
-    return best
+            names = {squeeze(cell) for cell in row if len(cell) < 80 and '"' not in cell}
+            score = (len(names & _KNOWN), not names.isdisjoint(_SINGLE["title"].split()))
+            if score > best_score:
+                best, best_score = Header(separator, above, [cell.strip() for cell in row]), score
+    return best if best_score[1] else None
 
 
 def data_rows(source: Source, header: Header) -> Iterator[list[str]]:

@@ -1,6 +1,7 @@
 """CSV: a hand-made sheet, tam's own, or an export of Jira or Linear."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
@@ -38,7 +39,9 @@ class _Sheet:
         self.roles = header.roles()
         self.labels = [label or f"column {number}" for number, label in enumerate(header.labels, 1)]
         self.identities: Counter[str] = Counter()
-        self.from_tracker = bool({"issuekey", "team"} & {squeeze(label) for label in self.labels})
+        names = {squeeze(label) for label in self.labels}
+        self.from_jira = {"issuekey", "issueid"} <= names
+        self.from_tracker = bool({"issuekey", "team"} & names)
 
     def learn_date_order(self, row: list[str]) -> None:
         for role, cell in zip(self.roles, row, strict=False):
@@ -76,7 +79,9 @@ class _Sheet:
         return record
 
     def _named(self, one: dict[str, str], other: dict[str, str]) -> Record:
-        old_id, title = one["id"], one["title"]
+        old_id, title = _whole(one["id"]), one["title"]
+        if self.from_jira and not old_id:
+            raise Invalid("the row has no issue key; remove it if it is not an issue")
         if self.from_tracker and _TRACKER_KEY.fullmatch(old_id):
             identity = old_id
         else:
@@ -125,9 +130,14 @@ class _Sheet:
         return Comment(cell)
 
 
+def _whole(text: str) -> str:
+    """A spreadsheet may write the id 7 as 7.0."""
+    return re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text).strip())
+
+
 def _link_name(text: str) -> str:
-    """`#7`, `7` and a spreadsheet's `7.0` are one task, and so are `eng-7` and `ENG-7`."""
-    return re.sub(r"^(\d+)\.0$", r"\1", text.strip().removeprefix("#")).upper()
+    """`#7` and `7` are one task, and so are `eng-7` and `ENG-7`."""
+    return _whole(text.strip().removeprefix("#")).upper()
 
 
 def _ids_in(name: str) -> list[str]:

@@ -1,0 +1,98 @@
+"""Putting a backup in place. Copying the file by hand is unsafe while its write-ahead log lies beside it."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from tam.engine.guards import check_attended
+from tam.errors import Conflict, Forbidden, Invalid, TamError, Unavailable
+from tam.exchange.backup import back_up
+from tam.service.operation import Data
+from tam.service.session import Session
+from tam.settings import is_postgres
+from tam.store.schema import refuse_newer
+from tam.store.sqlite import STALL_SECONDS
+
+
+def restore_backup(session: Session, file: Path) -> Data:
+    """`previous` is where the database that it replaces was kept."""
+    if session.caller.rights != "leader":
+        raise Forbidden(f"backup --restore: only a leader may do this, not a {session.caller.role}")
+    check_attended(session.caller, "backup --restore")
+    try:
+        with file.open("rb") as opened:
+            is_database = opened.read(6) == b"SQLite"
+    except OSError as error:
+        raise Invalid(f"cannot read {file}: {error.strerror}") from None
+    if not is_database:
+        _restore_export(session, file)
+        return {"path": str(file.absolute()), "previous": None}
+    if is_postgres(session.settings.database):
+        raise Invalid(f"{file} is a SQLite file; restore the output of `tam --db {file} export --all-projects`")
+    return {"path": str(file.absolute()), "previous": _restore_file(session, file)}
+
+
+def _restore_export(session: Session, file: Path) -> None:
+    from tam.exchange.formats import OWN
+    from tam.exchange.importing import import_board
+    from tam.exchange.projects import has_tasks
+
+    if session.read(has_tasks):
+        raise Conflict("an export is restored into a database with no tasks; name a new one with --db")
+    import_board(session, str(file), OWN)
+
+
+def _restore_file(session: Session, file: Path) -> str | None:
+    live = Path(session.settings.database)
+    if live.exists() and live.samefile(file):
+        raise Invalid(f"{file} is the database itself")
+    try:
+        with closing(sqlite3.connect(file)) as backup:
+            _require_sound(backup, file)
+            previous = _keep_what_is_there(session, live)
+            live.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not live.exists():
+                live.touch(mode=0o600)
+            # One transaction on the live file, so clients that have it open see the old board or the new.
+            with closing(sqlite3.connect(live, timeout=STALL_SECONDS)) as target:
+                backup.backup(target, progress=_give_up_if_locked)
+    except sqlite3.Error as error:
+        raise TamError(f"cannot restore {file}: {error}") from None
+    return previous
+
+
+def _give_up_if_locked(status: int, remaining: int, total: int) -> None:
+    if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        raise Unavailable("the database is locked by another program; try again")
+
+
+def _require_sound(backup: sqlite3.Connection, file: Path) -> None:
+    try:
+        is_sound = backup.execute("PRAGMA quick_check").fetchall() == [("ok",)]
+        backup.execute("SELECT title, content, status FROM task, project LIMIT 0")
+    except sqlite3.DatabaseError:
+        is_sound = False
+    if not is_sound:
+        raise Invalid(f"{file} is damaged or is not a tam board, so nothing was changed")
+    refuse_newer(backup.execute("PRAGMA user_version").fetchone()[0], str(file))
+
+
+def _keep_what_is_there(session: Session, live: Path) -> str | None:
+    if not live.exists():
+        return None
+    try:
+        with closing(sqlite3.connect(live, timeout=STALL_SECONDS)) as connection:
+            connection.execute("SELECT count(*) FROM sqlite_master")
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise
+        # SQLite can neither copy nor write to it, so it moves aside, and its log with it.
+        aside = f"{live}.damaged-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+        for part in ("", "-wal", "-shm"):
+            if os.path.exists(f"{live}{part}"):
+                os.rename(f"{live}{part}", f"{aside}{part}")
+        return aside
+    path: str = back_up(session)["path"]
+    return path
