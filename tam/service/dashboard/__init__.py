@@ -1,0 +1,1 @@
+"""What the dashboard reads. Nothing here writes, and each query reads about as much as a screen shows."""

@@ -1,0 +1,305 @@
+"""The application: it holds the views, keeps them fed, and turns keys into commands."""
+
+import asyncio
+import contextvars
+import gc
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+
+from tam.engine.guards import permits
+from tam.errors import Forbidden, MissingProject, NotFound, TamError
+from tam.service import Session
+from tam.service.attention import MOST_SHOWN
+from tam.service.dashboard.pulse import Pulse, read_pulse
+from tam.store import Tx
+from tam.text import clip, printable
+from tam.tui.canvas import Canvas
+from tam.tui.chrome import BottomBar, TopBar
+from tam.tui.commands import COMMANDS, Command
+from tam.tui.detail import DetailPane
+from tam.tui.feed import Job, Reader, Watch, Worker, Writer
+from tam.tui.theme import PALETTES, chosen_theme, textual_theme
+from tam.tui.views.base import View
+
+_PATIENCE_SECONDS = 0.5  # how long a key may wait for the effect of the key before it
+_SLOW_SECONDS = 1.0
+_REREAD_SECONDS = 10.0  # some things change with the clock alone
+
+
+class Dashboard(App[None]):
+    TITLE = "tam"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+    CSS = """
+    TopBar, BottomBar { height: 1; }
+    View, DetailPane { width: 1fr; height: 1fr; }
+    """
+    # With priority, each key is dealt with before the next is read, so what follows `n` lands in its dialog.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(",".join(command.keys), f"key('{name}')", priority=True)
+        for name, command in COMMANDS.items()
+        if command.keys
+    ]
+
+    def __init__(self, session: Session, view: str = "board", *, read_only: bool = False) -> None:
+        super().__init__()
+        for name in PALETTES:
+            self.register_theme(textual_theme(name))
+        self.set_reactive(App.theme, chosen_theme(session.settings.theme))
+        self.stylesheet.set_variables(self.get_css_variables())
+        self.session, self.read_only, self.view_name = session, read_only, view
+        self.views = {view: _new_view(view)}
+        self.top_bar, self.bottom_bar, self.detail = TopBar(), BottomBar(), DetailPane()
+        self.pulse: Pulse | None = None
+        self.most_needy = MOST_SHOWN
+        self.no_project: str | None = None  # why there is none to show
+        self.reading = False  # the keys scroll the selected task
+        self.has_drawn = False
+        self.deleted: list[int] = []
+        self.fault: Exception | None = None
+        self._trouble: str | None = None
+        self._clock_lead = self._read_at = 0.0
+        self._answered = asyncio.Event()
+        self.view_reader = Reader(session.store, self.post, self._view_job)
+        self.detail_reader = Reader(session.store, self.post, self.detail.job)
+        self.writer = Writer(session.store, self.post)
+        self._threads: tuple[Worker, ...] = (self.view_reader, self.detail_reader, self.writer)
+        self._watch = Watch(session.store, self.post, self.view_reader, self.detail_reader)
+
+    @property
+    def view(self) -> View:
+        return self.views[self.view_name]
+
+    @property
+    def now(self) -> float:
+        """By the database's clock, which judges leases."""
+        return time.time() + self._clock_lead
+
+    @property
+    def notice(self) -> str | None:
+        if self._trouble:
+            return f"Retrying: {self._trouble}"
+        for worker, words in ((self.writer, "The database is busy; still trying to save"), (self.view_reader, "")):
+            if worker.waiting_since and time.monotonic() - worker.waiting_since > _SLOW_SECONDS:
+                return words or "Waiting for the database"
+        return None
+
+    def compose(self) -> ComposeResult:
+        self.arrange_panes()
+        yield self.top_bar
+        yield Horizontal(self.view, self.detail)
+        yield self.bottom_bar
+
+    async def on_load(self) -> None:
+        self._event_loop, self._variables = asyncio.get_running_loop(), contextvars.copy_context()
+
+    async def on_mount(self) -> None:
+        for worker in self._threads:
+            worker.start()
+        self.view_reader.ask()
+        await self.settled()  # the first frame has the tasks in it
+        self.call_after_refresh(self._after_first_frame)
+
+    def _after_first_frame(self) -> None:
+        gc.freeze()
+        gc.enable()
+        self.has_drawn = True
+        self._watch.start()
+        self.set_interval(1.0, self._tick)
+        self.detail_reader.ask()
+
+    def on_unmount(self) -> None:
+        for worker in (self._watch, *self._threads):
+            worker.close()
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.arrange_panes(event.size.width)
+        if self.has_drawn:
+            self.call_after_refresh(self.view_reader.ask)
+
+    def arrange_panes(self, width: int | None = None) -> None:
+        width = width or self.size.width
+        beside = width >= self.view.detail_from and bool(self.pulse is None or self.pulse.total) and not self.no_project
+        alone = self.reading and not beside
+        for view in self.views.values():
+            view.display = view is self.view and not alone
+        self.detail.display = beside or alone
+        self.detail.styles.width = "1fr" if alone else max(40, min(72, width * 3 // 10))
+
+    def repaint(self) -> None:
+        for canvas in (self.top_bar, self.view, self.detail, self.bottom_bar):
+            canvas.repaint()
+
+    def post(self, callback: Callable[[], None]) -> None:
+        """From any thread. It skips the message queue, where a key may be waiting for this very answer."""
+
+        def run() -> None:
+            try:
+                if self.is_running and not self._exit:
+                    callback()
+            except Exception as fault:  # noqa: BLE001 - the app's outer edge
+                self._handle_exception(fault)
+            self._answered.set()
+
+        with suppress(RuntimeError):  # the app has ended
+            self._event_loop.call_soon_threadsafe(run, context=self._variables)
+
+    async def settled(self) -> None:
+        """Wait until the screen shows all that was asked for, unless the database is slow."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while waits := [worker.waiting_since for worker in self._threads if worker.waiting_since]:
+            left = min(deadline, max(waits) + _PATIENCE_SECONDS) - time.monotonic()
+            self._answered.clear()
+            try:
+                await asyncio.wait_for(self._answered.wait(), left)
+            except TimeoutError:
+                return
+
+    def _view_job(self) -> Job:
+        session, read_view, most_needy = self.session, self.view.reader(), self.most_needy
+
+        def read(tx: Tx) -> tuple[float, Pulse, Any]:
+            project = session.project(tx).id
+            return tx.now - time.time(), read_pulse(tx, project, most_needy), read_view(tx, project)
+
+        return Job(lambda: session.read(read), self._show, self._show_trouble)
+
+    def _show(self, answer: tuple[float, Pulse, Any]) -> None:
+        view, before, had_tasks = self.view, self.view.selected, self.pulse and bool(self.pulse.total)
+        self._clock_lead, self.pulse, data = answer
+        self._trouble, self.no_project, self._read_at = None, None, time.monotonic()
+        view.show(data)
+        view.loaded = True
+        if view.selected != before:
+            self.detail_reader.ask()
+        if had_tasks != bool(self.pulse.total) or (self.reading and view.selected is None):
+            self.reading = self.reading and view.selected is not None
+            self.arrange_panes()
+        for canvas in (self.top_bar, view, self.bottom_bar):
+            canvas.repaint()
+
+    def _show_trouble(self, error: TamError) -> None:
+        if isinstance(error, MissingProject | NotFound):
+            name = self.session.settings.project
+            self.no_project = f"There is no project '{name}' in this database" if name else "Welcome to tam"
+            self.pulse, self._trouble, self.reading = None, None, False
+            self.arrange_panes()
+        else:
+            self._trouble = self.session.settings.without_password(error.message)
+        self.repaint()
+
+    def _tick(self) -> None:
+        lapsed = self.pulse and self.pulse.next_lapse and self.pulse.next_lapse <= self.now
+        if lapsed or time.monotonic() - self._read_at > _REREAD_SECONDS:
+            self.view_reader.mark_stale()
+        if self.detail.display and (task := self.detail.task_shown) and task.lease_expires_at:
+            self.detail_reader.mark_stale()  # its log grows with no commit
+        self.repaint()
+
+    def reload(self) -> None:
+        self.view_reader.ask()
+        self.detail_reader.ask()
+
+    def selection_moved(self, *, opened: bool = False) -> None:
+        if opened != self.reading:
+            self.read_task(opened)
+        self.view.repaint()
+        self.reload()
+
+    def read_task(self, reading: bool) -> None:
+        self.reading = reading and self.view.selected is not None
+        self.arrange_panes()
+        self.repaint()
+
+    async def show_view(self, name: str, *, afresh: bool = False) -> None:
+        selected, dropped = self.view.selected, list(self.views.values()) if afresh else []
+        if afresh:
+            self.views, self.pulse, self.deleted, selected = {}, None, [], None
+        is_new = name not in self.views
+        self.view_name, self.views[name] = name, self.views.get(name) or _new_view(name)
+        if selected:
+            self.view.reveal(selected)
+        with self.batch_update():
+            self.read_task(False)
+            self.reload()
+            if is_new:
+                await self.screen_stack[0].query_one(Horizontal).mount(self.view, before=0)
+            for view in dropped:
+                await view.remove()
+        self.top_bar.repaint()
+
+    def tell(self, words: str, *, wrong: bool = False) -> None:
+        self.clear_notifications()
+        words = printable(clip(self.session.settings.without_password(words), 500))
+        self.notify(words, severity="error" if wrong else "information", timeout=8 if wrong else 3, markup=False)
+
+    def write(
+        self, work: Callable[[], Any], done: Callable[[Any], None], failed: Callable[[TamError], None] | None = None
+    ) -> None:
+        """The one way to change the board."""
+        refused = failed or (lambda error: self.tell(error.message, wrong=True))
+        if self.read_only:
+            return refused(Forbidden("This dashboard is read-only"))
+
+        def then(callback: Callable[[Any], None]) -> Callable[[Any], None]:
+            def finish(outcome: Any) -> None:
+                callback(outcome)
+                self.reload()
+
+            return finish
+
+        return self.writer.submit(Job(work, then(done), then(refused)))
+
+    def offers(self, command: Command) -> bool:
+        if command.writes and (self.read_only or (self.no_project and command.name != "new_project")):
+            return False
+        if command.verb is None:
+            return command.name != "undo" or bool(self.deleted)
+        task, caller = self.detail.task_shown, self.session.caller
+        force = command.verb == "release" and caller.rights == "leader"
+        return task is not None and permits(task, caller, command.verb, self.now, force=force)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "key" or len(self.screen_stack) == 1
+
+    async def action_key(self, name: str) -> None:
+        if COMMANDS[name].group != "Move":
+            from tam.tui.dispatch import dispatch
+
+            await dispatch(self, name)
+        elif self.reading:
+            self.detail.scroll.move(name)
+            self.detail.repaint()
+        else:
+            if self.view.behind or self.writer.waiting_since:
+                await self.settled()
+            self.view.move(name)
+            self.selection_moved()
+
+    async def on_canvas_clicked(self, event: Canvas.Clicked) -> None:
+        if event.target.startswith("#"):
+            from tam.tui.dispatch import go_to
+
+            await go_to(self, int(event.target[1:]))
+        elif event.target in COMMANDS:
+            await self.action_key(event.target)
+
+    def _handle_exception(self, error: Exception) -> None:
+        self.fault = self.fault or error
+        super()._handle_exception(error)
+
+    def _print_error_renderables(self) -> None:
+        """Textual's report shows local variables, a password among them. `run_dashboard` reports the fault."""
+
+
+def _new_view(name: str) -> View:
+    view: View = getattr(import_module(f"tam.tui.views.{name}"), name.title())()
+    return view

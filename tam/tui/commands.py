@@ -1,0 +1,112 @@
+"""Everything that a person can ask for. The keys, the footer, the help and the palette all read this list."""
+
+from typing import NamedTuple
+
+from tam.table import ACTIONS
+from tam.tui import VIEWS
+
+
+class Command(NamedTuple):
+    name: str
+    keys: tuple[str, ...]  # as Textual names them
+    words: str
+    group: str
+    verb: str | None = None  # the engine must permit this on the selected task
+    writes: bool = False
+
+    @property
+    def key(self) -> str:
+        return key_name(self.keys[0]) if self.keys else ""
+
+
+def key_name(key: str) -> str:
+    names = {"up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "pgup", "pagedown": "pgdn"}
+    names |= {"escape": "esc", "delete": "del", "slash": "/", "question_mark": "?", "colon": ":", "minus": "-"}
+    names |= {"plus": "+", "exclamation_mark": "!", "left_square_bracket": "[", "right_square_bracket": "]"}
+    return names.get(key, key.replace("ctrl+", "^"))
+
+
+def _group(group: str, *rows: tuple[str, str, str], writes: bool = False) -> list[Command]:
+    return [Command(name, tuple(keys.split()), words, group, None, writes) for name, keys, words in rows]
+
+
+def _edit(name: str, keys: str, words: str, verb: str = "update") -> Command:
+    return Command(name, tuple(keys.split()), words, "Edit", verb, True)
+
+
+_ACTION_WORDS = {
+    "accept": "Review and accept",
+    "reject": "Review and reject",
+    "reopen": "Reopen",
+    "start": "Start",
+    "done": "Mark as done",
+    "delegate": "Delegate to an agent",
+    "release": "Release from its holder",
+    "cancel": "Cancel",
+    "claim": "Claim",
+    "ack": "Acknowledge",
+    "heartbeat": "Renew the lease",
+    "progress": "Add a progress note",
+    "submit": "Submit a result",
+}
+
+_ALL = [
+    *_group(
+        "Move",
+        ("up", "up k", "Up"),
+        ("down", "down j", "Down"),
+        ("left", "left h", "Lane to the left; fold"),
+        ("right", "right l", "Lane to the right; unfold"),
+        ("page_up", "pageup ctrl+u", "A page up"),
+        ("page_down", "pagedown ctrl+d", "A page down"),
+        ("first", "g home", "First"),
+        ("last", "G end", "Last; follow the activity"),
+        ("shorter", "left_square_bracket", "Chart a shorter time"),
+        ("longer", "right_square_bracket", "Chart a longer time"),
+    ),
+    *_group(
+        "Look",
+        *((name, str(place), f"{name.title()} view") for place, name in enumerate(VIEWS, 1)),
+        ("needs_you", "exclamation_mark space", "Next task that needs you"),
+        ("open", "enter tab", "Open or leave the task"),
+        ("filter", "slash", "Filter"),
+        ("back", "escape", "Go back; clear the filter"),
+    ),
+    *(
+        Command(verb, tuple(filter(None, [ACTIONS[verb].key])), words, "Act", verb, True)
+        for verb, words in _ACTION_WORDS.items()
+    ),
+    _edit("comment", "c", "Comment", "comment"),
+    _edit("edit", "e", "Edit"),
+    _edit("editor", "E", "Edit in $EDITOR"),
+    _edit("raise", "plus", "Raise the priority"),
+    _edit("lower", "minus", "Lower the priority"),
+    _edit("tags", "t", "Change the tags"),
+    _edit("links", "L", "Change the links"),
+    _edit("delete", "X delete", "Delete", "delete"),
+    *_group(
+        "Edit",
+        ("new", "n", "New task"),
+        ("undo", "z ctrl+z", "Undo a deletion"),
+        ("restore", "", "Restore a deleted task by its id"),
+        writes=True,
+    ),
+    *_group(
+        "Projects",
+        ("new_project", "", "New project"),
+        ("rename_project", "", "Rename this project"),
+        ("use_project", "", "Make this the current project"),
+        ("review_project", "", "Require review in this project, or not"),
+        ("delete_project", "", "Delete this project"),
+        writes=True,
+    ),
+    *_group(
+        "App",
+        ("palette", "colon ctrl+p", "Commands; jump to a task"),
+        ("projects", "p", "Switch project"),
+        ("theme", "T", "Light or dark theme"),
+        ("help", "question_mark", "Help"),
+        ("quit", "q ctrl+c", "Quit"),
+    ),
+]
+COMMANDS = {command.name: command for command in _ALL}

@@ -1,0 +1,87 @@
+"""Carrying out a command: here if it only changes what is shown, else in the module for its subject."""
+
+from typing import TYPE_CHECKING
+
+from tam.service.attention import MOST_SHOWN
+from tam.settings.files import set_key
+from tam.tui import VIEWS
+from tam.tui.commands import COMMANDS, Command
+from tam.tui.feed import Job
+from tam.tui.words import REASONS
+
+if TYPE_CHECKING:
+    from tam.tui.app import Dashboard
+
+
+async def dispatch(app: "Dashboard", name: str) -> None:
+    command = COMMANDS[name]
+    if name == "quit":
+        app.exit()
+        return
+    if command.writes or name in ("needs_you", "open", "palette") or app.view.behind:
+        await app.settled()
+    if not app.offers(command):
+        app.tell(_why_not(app, command), wrong=True)
+    elif name in VIEWS:
+        await app.show_view(name)
+    elif name == "open":
+        app.read_task(not app.reading)
+    elif name == "back":
+        _back(app)
+    elif name == "needs_you":
+        await _next_needy(app)
+    elif name == "theme":
+        _switch_theme(app)
+    else:
+        from tam.tui.flows import FLOWS
+
+        await FLOWS[name](app)
+
+
+async def go_to(app: "Dashboard", task_id: int) -> None:
+    if not app.view.reveal(task_id):
+        await app.show_view("board")
+        app.view.reveal(task_id)
+    app.view.filter_text = ""
+    app.selection_moved(opened=app.reading)
+
+
+def _why_not(app: "Dashboard", command: Command) -> str:
+    task = app.detail.task_shown
+    if app.read_only:
+        return "This dashboard is read-only"
+    if app.no_project:
+        return f"Choose or make a project first: press {COMMANDS['projects'].key}"
+    if command.verb is None:
+        return "Nothing to undo"
+    if task is None:
+        return "Still reading the task; try again" if app.view.selected else "No task is selected"
+    return f"Cannot {command.name} #{task.id} now: it is {task.state.replace('_', ' ')}" + (
+        f", held by {task.assigned_agent}" if task.assigned_agent else " and needs review" * task.needs_review
+    )
+
+
+def _back(app: "Dashboard") -> None:
+    app.clear_notifications()
+    if not app.reading:
+        app.view.filter_text = ""
+    app.selection_moved()
+
+
+async def _next_needy(app: "Dashboard") -> None:
+    if app.pulse is None or not app.pulse.needy:
+        app.tell("Nothing needs you")
+        return
+    ids, selected = list(app.pulse.needy), app.view.selected
+    place = (ids.index(selected) + 1) % len(ids) if selected in ids else 0
+    app.most_needy = place + MOST_SHOWN  # so that stepping reaches them all
+    app.tell(f"{place + 1} of {app.pulse.needy_total:,}: #{ids[place]} {REASONS[app.pulse.needy[ids[place]]]}")
+    await go_to(app, ids[place])
+
+
+def _switch_theme(app: "Dashboard") -> None:
+    name = app.theme = "light" if app.theme == "dark" else "dark"
+    path = app.session.settings.config_file
+    app.writer.submit(
+        Job(lambda: set_key(path, "theme", name), lambda _: None, lambda error: app.tell(error.message, wrong=True))
+    )

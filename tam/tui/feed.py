@@ -1,0 +1,178 @@
+"""The threads that talk to the database, so that the screen never waits for it."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
+
+from tam.errors import TamError
+from tam.store import Store
+
+Post = Callable[[Callable[[], None]], None]  # from any thread: run this on the app's
+
+_RETRY_SECONDS = 1.0
+_LEAST_REST_SECONDS = 0.04
+_REST_FOR_EACH_SECOND_READ = 3
+
+
+class Job(NamedTuple):
+    """`work` runs on a thread. `done` gets its result, or `failed` its refusal, on the app's."""
+
+    work: Callable[[], Any]
+    done: Callable[[Any], None]
+    failed: Callable[[TamError], None]
+
+
+def _outcome(job: Job) -> tuple[Callable[[], None], bool]:
+    try:
+        return partial(job.done, job.work()), True
+    except TamError as error:
+        return partial(job.failed, error), False
+    except Exception as fault:  # noqa: BLE001 - raised again on the app's thread, which reports it
+        return partial(_raise, fault), False
+
+
+def _raise(fault: Exception) -> None:
+    raise fault
+
+
+class Worker:
+    """A daemon thread with its own connection."""
+
+    def __init__(self, store: Store, post: Post) -> None:
+        self._store, self._post = store, post
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._main, daemon=True)
+        self.waiting_since: float | None = None  # when the oldest unanswered request was made
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _main(self) -> None:
+        with closing(self._store):
+            self._run()
+
+    def _run(self) -> None:
+        raise NotImplementedError
+
+
+class Reader(Worker):
+    """Runs the job that `plan` gives: at once when asked, and after commits with rests between."""
+
+    def __init__(self, store: Store, post: Post, plan: Callable[[], Job | None]) -> None:
+        super().__init__(store, post)
+        self._plan = plan
+        self._turn = threading.Condition()
+        self._job: Job | None = None
+        self._asked = self._begun = 0
+        self._stale = self._undelivered = False
+        self._rest_until = 0.0
+
+    def ask(self) -> None:
+        """What to read has changed, so any answer on its way is dropped."""
+        job = self._plan()
+        with self._turn:
+            self._job, self._asked = job, self._asked + 1
+            self.waiting_since = (self.waiting_since or time.monotonic()) if job else None
+            self._turn.notify()
+
+    def mark_stale(self) -> None:
+        with self._turn:
+            self._stale = True
+            self._turn.notify()
+
+    def close(self) -> None:
+        super().close()
+        self.mark_stale()
+
+    def _run(self) -> None:
+        while job := self._next_job():
+            ticket, began = self._begun, time.monotonic()
+            deliver, worked = _outcome(job)
+            rest = max(_LEAST_REST_SECONDS, min(5.0, (time.monotonic() - began) * _REST_FOR_EACH_SECOND_READ))
+            with self._turn:
+                self._rest_until = time.monotonic() + (rest if worked else _RETRY_SECONDS)
+                self._stale |= not worked
+            self._post(partial(self._deliver, ticket, deliver))
+
+    def _next_job(self) -> Job | None:
+        with self._turn:
+            while not self._closed.is_set():
+                rest = self._rest_until - time.monotonic()
+                # One answer at a time, so that none pile up while the app is suspended for an editor.
+                free = self._job is not None and not self._undelivered
+                if free and (self._asked != self._begun or (self._stale and rest <= 0)):
+                    self._begun, self._stale, self._undelivered = self._asked, False, True
+                    self.waiting_since = self.waiting_since or time.monotonic()
+                    return self._job
+                self._turn.wait(rest if free and self._stale else None)
+        return None
+
+    def _deliver(self, ticket: int, deliver: Callable[[], None]) -> None:
+        if ticket == self._asked and not self._closed.is_set():
+            self.waiting_since = None
+            deliver()
+        job = self._plan()
+        with self._turn:
+            self._job, self._undelivered = job, False
+            self._turn.notify()
+
+
+class Writer(Worker):
+    """Runs jobs one at a time, in the order given."""
+
+    def __init__(self, store: Store, post: Post) -> None:
+        super().__init__(store, post)
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._unanswered = 0
+
+    def submit(self, job: Job) -> None:
+        self._unanswered += 1
+        self.waiting_since = self.waiting_since or time.monotonic()
+        self._jobs.put(job)
+
+    def close(self) -> None:
+        """What was asked for just before quitting still gets a moment to commit."""
+        self._jobs.put(None)
+        if self._thread.is_alive():
+            self._thread.join(2.0)
+
+    def _run(self) -> None:
+        while job := self._jobs.get():
+            self._post(partial(self._deliver, _outcome(job)[0]))
+
+    def _deliver(self, deliver: Callable[[], None]) -> None:
+        self._unanswered -= 1
+        self.waiting_since = time.monotonic() if self._unanswered else None
+        deliver()
+
+
+class Watch(Worker):
+    """Marks the readers stale after each commit, and after each time that the database was out of reach."""
+
+    def __init__(self, store: Store, post: Post, *readers: Reader) -> None:
+        super().__init__(store, post)
+        self._readers = readers
+
+    def _run(self) -> None:
+        job = Job(self._watch, lambda _: None, lambda _: self._tell())
+        while not self._closed.is_set():
+            self._post(_outcome(job)[0])
+            self._closed.wait(_RETRY_SECONDS)
+
+    def _watch(self) -> None:
+        with closing(self._store.watch()) as watcher:
+            self._tell()  # a first read may have come before the watcher
+            while not self._closed.is_set():
+                if watcher.wait(0.5):
+                    self._tell()
+
+    def _tell(self) -> None:
+        for reader in self._readers:
+            reader.mark_stale()

@@ -1,0 +1,126 @@
+"""What every view has: something to read, a selection, a filter, and words for when there is nothing to show."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic
+
+from tam.service.dashboard.search import Search, parse_search
+from tam.service.dashboard.window import Item
+from tam.store import Tx
+from tam.tui.canvas import Canvas
+from tam.tui.chrome import command_hint
+from tam.tui.cursor import Cursor
+from tam.tui.lines import BLANK, Line, centred, wrap
+
+Read = Callable[[Tx, int], Any]  # given the project's id, on a reader's thread
+
+
+class View(Canvas):
+    detail_from = 10_000  # the screen's width from which the task is shown beside the view
+    filter_help = "text  #12  @agent  +tag  p1  is:blocked  is:ready"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.filter_text = ""
+        self.loaded = False
+
+    @property
+    def search(self) -> Search:
+        return parse_search(self.filter_text)
+
+    @property
+    def selected(self) -> int | None:
+        return None
+
+    @property
+    def behind(self) -> bool:
+        """Whether a move should wait for the read that is under way."""
+        return not self.loaded
+
+    def reader(self) -> Read:
+        """It must not look at the view, which may have moved on by the time that it runs."""
+        raise NotImplementedError
+
+    def show(self, data: Any) -> None:
+        raise NotImplementedError
+
+    def move(self, move: str) -> None:
+        raise NotImplementedError
+
+    def content(self, width: int, height: int) -> Sequence[Line]:
+        raise NotImplementedError
+
+    def reveal(self, task_id: int) -> bool:
+        """Select a task, if this view can show any task."""
+        return False
+
+    def hints(self) -> list[Line]:
+        return []
+
+    def draw(self, width: int, height: int) -> Sequence[Line]:
+        app = self.dashboard
+        if app.no_project is not None:
+            steps = [command_hint("projects", "choose a project" if app.read_only else "choose or make a project")]
+            commands = {"tam init": "in your repository, ties it to a project", "tam demo": "shows agents at work"}
+            return _welcome(app.no_project, steps, commands, width, height)
+        if app.pulse is None or not self.loaded:
+            return []
+        if app.pulse.total:
+            return self.content(width, height)
+        steps = [] if app.read_only else [command_hint("new", "add the first task")]
+        commands = {
+            "tam setup": "connects your coding agent",
+            "tam plan FILE": "adds a whole plan",
+            "tam import": "brings tasks from another tracker",
+            "tam demo": "shows agents at work",
+        }
+        return _welcome("No tasks yet", [*steps, command_hint("help", "see every key")], commands, width, height)
+
+    def nothing(self, words: str, width: int, height: int) -> list[Line]:
+        if self.filter_text:
+            return centred([(("Nothing matches the filter", "bold"),), command_hint("back", "clear it")], width, height)
+        return centred(wrap(words, min(60, width - 2), "muted"), width, height)
+
+
+def _welcome(title: str, steps: list[Line], commands: dict[str, str], width: int, height: int) -> list[Line]:
+    column = max(map(len, commands)) + 2
+    shell = [((command.ljust(column), "cyan"), (words, "muted")) for command, words in commands.items()]
+    lines = [*wrap(title, min(60, width - 2), "bold"), BLANK, *steps, BLANK, (("Or, in a shell:", "muted"),), *shell]
+    return centred(lines, width, height)
+
+
+class ListView(View, Generic[Item]):
+    """One list of rows."""
+
+    heading_lines = 1
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cursor: Cursor[Item] = Cursor()
+
+    @property
+    def reach(self) -> int:
+        return self.app.size.height + 10
+
+    @property
+    def behind(self) -> bool:
+        return not self.loaded or self.cursor.behind
+
+    def move(self, move: str) -> None:
+        self.cursor.move(move)
+
+    def choose(self, row: int) -> None:
+        self.cursor.go(row)
+
+    def clicked(self, x: int, y: int, twice: bool) -> None:
+        if 0 <= y - self.heading_lines < len(self.cursor.rows):
+            self.choose(self.cursor.rows[y - self.heading_lines])
+            self.dashboard.selection_moved(opened=twice)
+
+    def wheeled(self, x: int, step: int) -> None:
+        self.move("down" if step > 0 else "up")
+        self.dashboard.selection_moved()
+
+
+def marked(line: Line, chosen: bool) -> tuple[Line, str]:
+    """A row with the cursor's mark or a space before it, and the tone to lay beneath it."""
+    return (("▌" if chosen else " ", "accent"), *line), "on:raised" if chosen else ""

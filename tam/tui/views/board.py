@@ -1,0 +1,121 @@
+"""The board: four lanes of cards."""
+
+from tam.engine.task import Task
+from tam.service.dashboard.lanes import LANES, MOST_COUNTED, Lanes, read_lanes
+from tam.service.dashboard.window import START
+from tam.tui.cursor import Cursor
+from tam.tui.lines import GAP, Line, beside, fit, shares, sized, spread
+from tam.tui.views.base import Read, View
+from tam.tui.views.cards import card
+
+_LANE_TONES = ("accent", "amber", "violet", "green")
+_WHEN_EMPTY = ("Nothing to do", "No one at work", "Nothing to review", "Nothing done yet")
+_NARROWEST_LANE = 19
+
+
+class Board(View):
+    detail_from = 120
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cursors: list[Cursor[Task]] = [Cursor() for _ in LANES]
+        self.totals = [0] * len(LANES)
+        self.lane = 0
+        self._sought: int | None = None
+        self._first_lane = 0
+        self._lane_at: list[int] = []  # by cell
+        self._heading_lines = 1
+
+    @property
+    def selected(self) -> int | None:
+        task = self.cursors[self.lane].item
+        return self._sought or (task.id if task else None)
+
+    @property
+    def behind(self) -> bool:
+        return not self.loaded or self._sought is not None or self.cursors[self.lane].behind
+
+    def reader(self) -> Read:
+        search, selected, reach = self.search, self.selected, self.app.size.height // 3 + 4
+        anchors = [
+            START if cursor.at_top and lane != self.lane else cursor.anchor for lane, cursor in enumerate(self.cursors)
+        ]
+        return lambda tx, project: read_lanes(tx, project, search, anchors, selected, reach)
+
+    def show(self, data: Lanes) -> None:
+        for cursor, window in zip(self.cursors, data.windows, strict=True):
+            cursor.show(window)
+        self.totals, self._sought = data.totals, None
+        if data.followed_to is not None:
+            self.lane = data.followed_to
+        elif not self.totals[self.lane]:
+            self.lane = next((lane for lane, total in enumerate(self.totals) if total), 0)
+
+    def reveal(self, task_id: int) -> bool:
+        self._sought = task_id
+        return True
+
+    def move(self, move: str) -> None:
+        self._sought = None
+        if move in ("left", "right"):
+            lanes = range(self.lane - 1, -1, -1) if move == "left" else range(self.lane + 1, len(LANES))
+            here = self.cursors[self.lane]
+            if (lane := next((lane for lane in lanes if self.totals[lane]), None)) is not None:
+                self._enter(lane, here.rows.index(here.at) + 1 if here.at in here.rows else 0)
+        else:
+            self.cursors[self.lane].move(move)
+
+    def _enter(self, lane: int, line: int) -> None:
+        cursor = self.cursors[lane]
+        self.lane, self._sought = lane, None
+        cursor.go(cursor.rows[max(0, min(line, len(cursor.rows) - 1))] if cursor.rows else cursor.top)
+
+    def clicked(self, x: int, y: int, twice: bool) -> None:
+        if x < len(self._lane_at) and self.totals[self._lane_at[x]]:
+            self._enter(self._lane_at[x], y - self._heading_lines)
+            self.dashboard.selection_moved(opened=twice)
+
+    def wheeled(self, x: int, step: int) -> None:
+        if x >= len(self._lane_at):
+            return
+        cursor = self.cursors[self._lane_at[x]]
+        if self._lane_at[x] == self.lane:
+            self.move("down" if step > 0 else "up")
+        elif step < 0 or cursor.cut_off:
+            cursor.go(cursor.top + step)
+            cursor.top = cursor.at
+        self.dashboard.selection_moved()
+
+    def content(self, width: int, height: int) -> list[Line]:
+        self._lane_at = []
+        if not any(self.totals):
+            return self.nothing("", width, height)
+        count = max(1, min(len(LANES), width // _NARROWEST_LANE))
+        self._first_lane = max(min(self._first_lane, self.lane, len(LANES) - count), self.lane - count + 1)
+        self._heading_lines = 2 if height >= 30 else 1
+        gap = int(width >= 110)
+        blocks = []
+        for lane, lane_width in enumerate(shares(width - gap, count), self._first_lane):
+            self._lane_at += [lane] * lane_width
+            lines = self._lane(lane, lane_width - gap, height, count)
+            blocks.append([(GAP, *line) for line in lines] if gap else lines)
+        return beside(*blocks)
+
+    def _lane(self, lane: int, width: int, height: int, lanes_shown: int) -> list[Line]:
+        app, cursor, tone = self.dashboard, self.cursors[lane], _LANE_TONES[lane]
+        now, needy, roomy = app.now, app.pulse.needy if app.pulse else {}, height >= 30
+
+        def draw(task: Task, at_cursor: bool) -> list[Line]:
+            chosen = at_cursor and lane == self.lane
+            return card(task, width, now, chosen=chosen, reason=needy.get(task.id), roomy=roomy)
+
+        blank = fit((), width)
+        cards = cursor.lines(height - self._heading_lines, draw)
+        if not cards and not self.filter_text:
+            cards = [blank, fit([(_WHEN_EMPTY[lane].center(width), "muted")], width)]
+        total = f"{self.totals[lane]:,}" + "+" * (bool(self.filter_text) and self.totals[lane] >= MOST_COUNTED)
+        before = ("‹", "bold @left") if lane == self._first_lane > 0 else GAP
+        after = ("›", "bold @right") if lane == self._first_lane + lanes_shown - 1 < len(LANES) - 1 else GAP
+        more = ("↑" * (not cursor.at_top) + "↓" * cursor.cut_off, "muted")
+        heading = spread([before, (LANES[lane], f"bold {tone}"), (f" {total}", "bold")], [more, after], width)
+        return sized([*[blank] * (self._heading_lines - 1), heading, *cards], height, blank)
