@@ -103,6 +103,7 @@ class _Tx(Tx):
                 connection.queue(f"DELETE FROM receipt WHERE began < {self.receipt['began'] - RECEIPT_SECONDS}")
             if self.mode == "relink":
                 connection.queue(_CATCH_UP_SEQUENCES)
+            connection.may_split = self.mode == "relink"  # which has no other writer to hold up
             connection.queue(_OWN_LOG)
             for statement, writes in groupby(self.last_writes, itemgetter(0)):
                 self.run_many(statement, map(itemgetter(1), writes))

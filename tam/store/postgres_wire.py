@@ -67,14 +67,15 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.wrote = False
+        self.may_split = True  # whether a long queue may be sent in parts, to bound its memory
         self._queue: list[str] = []
         self._queued_characters = 0
 
     def forget(self) -> None:
-        self.wrote, self._queue, self._queued_characters = False, [], 0
+        self.wrote, self.may_split, self._queue, self._queued_characters = False, True, [], 0
 
     def queue(self, sql: str, values: Any = None) -> None:
-        if self._queued_characters > _MESSAGE_CHARACTERS:
+        if self.may_split and self._queued_characters > _MESSAGE_CHARACTERS:
             self._send()
         text = sql if values is None else psycopg.ClientCursor(self).mogrify(sql, values)
         self._queue.append(text)

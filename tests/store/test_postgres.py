@@ -1,5 +1,6 @@
 """What differs on PostgreSQL: first use, text, errors, round trips and plans."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from tam.errors import TamError
 from tam.store import open_store
 from tam.store.models import FORMAT
-from tam.text import fold
+from tam.text import TEXT_BYTES, fold
 from tests.support.board import Board, run_tam
 from tests.support.postgres import PASSWORD, USER, free_port
 from tests.support.postgres_proxy import Proxy
@@ -128,6 +129,18 @@ def test_the_password_is_in_no_output_or_file(postgres_board, home):
     assert PASSWORD not in repr([results, files])
 
 
+def test_the_password_is_on_no_command_line_under_tam_run(postgres_board, tmp_path):
+    postgres_board.add()
+    seen = tmp_path / "seen.txt"
+    child = (
+        "import psutil, sys; me = psutil.Process(); run = [p for p in me.parents() if p.ppid() == int(sys.argv[2])][0]; "
+        "open(sys.argv[1], 'w').write(repr([p.cmdline() for p in (run, *run.children(recursive=True))]))"
+    )
+    result = postgres_board.tam("run", "--", sys.executable, "-c", child, seen, os.getpid())
+    assert postgres_board.task(1)["state"] == "submitted", result
+    assert "psutil" in seen.read_text() and PASSWORD not in seen.read_text() + repr(result)
+
+
 def test_a_missing_driver_names_the_extra(tmp_path):
     (tmp_path / "psycopg.py").write_text("raise ImportError")
     env = {"TAM_DB": f"postgresql://{USER}:{PASSWORD}@127.0.0.1:{free_port()}/x", "PYTHONPATH": str(tmp_path)}
@@ -149,6 +162,16 @@ def test_the_dearest_claim_takes_eight_round_trips(postgres_database):
         trips, found = proxy.count(lambda: board.agent("ada")("task.next", claim=True, tags=["a", "b", "c"]))
         assert found["task"]["id"] == task and found["handover"]["dependencies"]
         assert 3 <= trips <= 8
+
+
+def test_the_longest_comment_still_commits_in_one_round_trip(postgres_database):
+    with Proxy(postgres_database) as proxy, Board(proxy.url) as board:
+        task = board.add()
+        short, long = (
+            proxy.count(lambda text=text: board.human("task.comment", id=task, text=text))[0]
+            for text in ("x", "x" * TEXT_BYTES)
+        )
+        assert long == short
 
 
 def test_hot_calls_read_few_rows_straight_after_a_bulk_load(postgres_board):

@@ -1,14 +1,15 @@
 """Two transactions that really overlap: the first is held just before its commit while the second runs."""
 
+import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psycopg
 import pytest
 
-from tam.errors import TamError
+from tam.errors import Conflict, Invalid, NotFound, TamError
 from tam.store import postgres, postgres_watch
 from tests.support.board import Board, wait_until
 
@@ -257,3 +258,30 @@ def test_it_works_through_pgbouncer_and_leaves_nothing_on_its_connections(cluste
             (SELECT count(*) FROM pg_settings WHERE source = 'session' AND name !~ 'application_name|client_enc')"""
         with psycopg.connect(url) as one, psycopg.connect(url) as other:
             assert one.execute(left).fetchone() == other.execute(left).fetchone() == (0, 0, 0, 0)
+
+
+def test_a_crowd_of_random_changes_keeps_every_rule(postgres_board):
+    board, tasks = postgres_board, range(1, 13)
+    for task in tasks:
+        board.add(parent=task // 3 if 3 <= task < 9 else None, depends_on=[task - 8] * (task > 8))
+
+    def meddle(seed):
+        dice, changed = random.Random(seed), 0
+        with closing(board.store):
+            for _ in range(60):
+                task, other = ({"id": dice.choice(tasks)}, dice.choice(tasks))
+                operation, arguments = dice.choice(
+                    [("task.done", task), ("task.reopen", task)] * 5
+                    + [("task.next", {"claim": True}), ("task.release", task | {"force": True})]
+                    + [("task.del", task), ("task.restore", task), ("task.update", task | {"parent": other})]
+                    + [("task.depend", task | {"on": [other], "remove": remove}) for remove in (False, True)]
+                )
+                actor = board.agent(f"agent{seed}") if operation == "task.next" else board.actor()
+                with suppress(Conflict, Invalid, NotFound):
+                    changed += bool(actor(operation, **arguments).get("changed"))
+        return changed
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sum(pool.map(meddle, range(6))) > 30
+    result = board.tam("doctor")
+    assert result.code == 0, result
