@@ -71,7 +71,7 @@ class Dashboard(App[None]):
         self.view_reader = Reader(session.store, self.post, self._view_job)
         self.detail_reader = Reader(session.store, self.post, self.detail.job)
         self.writer = Writer(session.store, self.post)
-        self._threads: tuple[Worker, ...] = (self.view_reader, self.detail_reader, self.writer)
+        self.threads: tuple[Worker, ...] = (self.view_reader, self.detail_reader, self.writer)
         self._watch = Watch(session.store, self.post, self.view_reader, self.detail_reader)
 
     @property
@@ -102,7 +102,7 @@ class Dashboard(App[None]):
         self._event_loop, self._variables = asyncio.get_running_loop(), contextvars.copy_context()
 
     async def on_mount(self) -> None:
-        for worker in self._threads:
+        for worker in self.threads:
             worker.start()
         self.view_reader.ask()
         await self.settled()  # the first frame has the tasks in it
@@ -117,7 +117,7 @@ class Dashboard(App[None]):
         self.detail_reader.ask()
 
     def on_unmount(self) -> None:
-        for worker in (self._watch, *self._threads):
+        for worker in (self._watch, *self.threads):
             worker.close()
 
     def on_resize(self, event: events.Resize) -> None:
@@ -152,10 +152,10 @@ class Dashboard(App[None]):
         with suppress(RuntimeError):  # the app has ended
             self._event_loop.call_soon_threadsafe(run, context=self._variables)
 
-    async def settled(self) -> None:
+    async def settled(self, *others: Worker) -> None:
         """Wait until the screen shows all that was asked for, unless the database is slow."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while waits := [worker.waiting_since for worker in self._threads if worker.waiting_since]:
+        while waits := [worker.waiting_since for worker in (*self.threads, *others) if worker.waiting_since]:
             left = min(deadline, max(waits) + _PATIENCE_SECONDS) - time.monotonic()
             self._answered.clear()
             try:
@@ -264,8 +264,13 @@ class Dashboard(App[None]):
         if command.verb is None:
             return command.name != "undo" or bool(self.deleted)
         task, caller = self.detail.task_shown, self.session.caller
-        force = command.verb == "release" and caller.rights == "leader"
-        return task is not None and permits(task, caller, command.verb, self.now, force=force)
+        if task is None:
+            return False
+        if command.verb == "release" and task.state == "in_progress" and task.assigned_agent is None:
+            return permits(task, caller, "update", self.now)  # with no holder, an update puts it back
+        return permits(
+            task, caller, command.verb, self.now, force=command.verb == "release" and caller.rights == "leader"
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "key" or len(self.screen_stack) == 1

@@ -41,7 +41,7 @@ _ACTION_WORDS = {
     "start": "Start",
     "done": "Mark as done",
     "delegate": "Delegate to an agent",
-    "release": "Release from its holder",
+    "release": "Release it to the queue",
     "cancel": "Cancel",
     "claim": "Claim",
     "ack": "Acknowledge",
@@ -76,13 +76,14 @@ _ALL = [
         Command(verb, tuple(filter(None, [ACTIONS[verb].key])), words, "Act", verb, True)
         for verb, words in _ACTION_WORDS.items()
     ),
+    Command("done_with_summary", (), "Mark as done, with a summary", "Act", "done", True),
     _edit("comment", "c", "Comment", "comment"),
     _edit("edit", "e", "Edit"),
     _edit("editor", "E", "Edit in $EDITOR"),
     _edit("raise", "plus", "Raise the priority"),
     _edit("lower", "minus", "Lower the priority"),
     _edit("tags", "t", "Change the tags"),
-    _edit("links", "L", "Change the links"),
+    _edit("links", "L", "Change the dependencies"),
     _edit("delete", "X delete", "Delete", "delete"),
     *_group(
         "Edit",

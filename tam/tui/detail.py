@@ -84,7 +84,7 @@ class DetailPane(Canvas):
             lines += wrap(f"{NEEDS_YOU} It {REASONS[reason]}", width, "bold amber")
         content = task.content or ""
         description = page.description or (wrap(content, width) if content.strip() else [])
-        log = [((row, "muted"),) for row in page.log]
+        log: list[Line] = [((row, "muted"),) for row in page.log]
         if len(content) > _DESCRIPTION_CHARACTERS:
             description = [*description, *wrap(f"… `tam task show {task.id}` has the rest", width, "muted")]
         if app.reading:

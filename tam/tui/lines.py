@@ -101,7 +101,7 @@ def framed(
     heavy: bool = False,
 ) -> list[Line]:
     """A box with labels in its corners. Its body is `inside(width)` cells wide."""
-    across, side, *corners = "━┃┏┓┗┛" if heavy else "─│╭╮╰╯"
+    across, side, *corners = list("━┃┏┓┗┛" if heavy else "─│╭╮╰╯")
     margin = " " * ((width - inside(width)) // 2 - 1)
 
     def edge(labels: tuple[Line, Line], first: str, last: str) -> Line:

@@ -21,7 +21,9 @@ _TONES = {
     **dict.fromkeys(("item.bullet", "item.number", "link"), "accent"),
     **dict.fromkeys(("block_quote", "link_url"), "muted"),
     **dict.fromkeys(("hr", "table.border"), "line"),
-    **{"code": "cyan", "code_block": "cyan", "list": "text"},
+    "code": "cyan",
+    "code_block": "cyan",
+    "list": "text",
 }
 _COLOURS = PALETTES["dark"]
 _NAME_OF_COLOUR = {colour: name for name, colour in _COLOURS.items()}

@@ -37,7 +37,9 @@ _EVENT_TONES = {
     **dict.fromkeys(("completed", "accepted"), "green"),
     **dict.fromkeys(("blocked", "failed", "deleted", "took over"), "red"),
     **dict.fromkeys(("rejected", "released", "reopened"), "orange"),
-    **{"submitted": "violet", "delegated": "cyan", "commented": "accent"},
+    "submitted": "violet",
+    "delegated": "cyan",
+    "commented": "accent",
 }
 _LOW_LEASE = 0.25
 

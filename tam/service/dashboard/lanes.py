@@ -68,7 +68,8 @@ def read_lanes(
     """The cards around each lane's anchor. The selected task anchors whichever lane it is in now."""
     wanted, counts = wanted_by(tx, project_id, search), state_counts(tx, project_id)
     task = matching_task(tx, wanted, selected)
-    windows, totals, followed_to = [], [], None
+    windows: list[Window[record.Task]] = []
+    totals, followed_to = [], None
 
     def load(keys: list[Key]) -> list[record.Task]:
         return load_tasks(tx, [key[-1] for key in keys], long_text=False)

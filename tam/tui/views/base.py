@@ -124,3 +124,9 @@ class ListView(View, Generic[Item]):
 def marked(line: Line, chosen: bool) -> tuple[Line, str]:
     """A row with the cursor's mark or a space before it, and the tone to lay beneath it."""
     return (("▌" if chosen else " ", "accent"), *line), "on:raised" if chosen else ""
+
+
+def stepped(ranges: Sequence[str], shown: str, move: str) -> str | None:
+    """The range of time that a move chooses, if it chooses one."""
+    step = {"shorter": -1, "longer": 1}.get(move)
+    return ranges[max(0, min(len(ranges) - 1, ranges.index(shown) + step))] if step else None

@@ -1,0 +1,81 @@
+"""Each agent: what it holds, when it was last heard, and what it held before."""
+
+from typing import NamedTuple
+
+from peewee import SQL, fn
+
+from tam.engine import task as record
+from tam.engine.loading import load_tasks
+from tam.service.dashboard.activity import Entry, load_entries
+from tam.service.dashboard.ledger import Ledger, Stay
+from tam.service.dashboard.window import Key, Window, around, scan_of
+from tam.service.filters import IN_PROJECT
+from tam.store import Tx
+from tam.store.models import HELD, PICK_ORDER, Task
+from tam.store.statement import Dialect, Param, Query, statement
+from tam.text import fold
+
+_ACTIVE_SECONDS = 300  # an agent between two tasks keeps its place in the list
+_MOST_HELD = 5
+
+
+class Agent(NamedTuple):
+    name: str
+    tasks: list[record.Task]  # the first few that it holds, the one at hand first
+    held: int
+    heard_at: float | None
+    last: Entry | None
+    holds: list[Stay]  # those that have ended, oldest first
+
+
+class Team(NamedTuple):
+    window: Window[Agent]
+    total: int
+
+
+@statement
+def _holders(_: Dialect) -> Query:
+    return Task.select(Task.assigned_agent, fn.COUNT(SQL("*"))).where(IN_PROJECT, HELD).group_by(Task.assigned_agent)
+
+
+@statement
+def _held_by(_: Dialect) -> Query:
+    query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
+    return query.order_by(Task.state.desc(), *(column.desc() for column in PICK_ORDER)).limit(_MOST_HELD)
+
+
+def read_team(tx: Tx, project_id: int, ledger: Ledger, name_has: str, anchor: Key, reach: int) -> Team:
+    """Active agents first, then by name. A key ends with the agent's name."""
+    ledger.catch_up(tx, project_id)
+    held: dict[str, int] = dict(tx.rows(_holders(), project=project_id))
+
+    def key_of(name: str) -> Key:
+        active = name in held or ledger.heard.get(name, (0, 0.0))[1] > tx.now - _ACTIVE_SECONDS
+        return (not active, fold(name), name)
+
+    def load(keys: list[Key]) -> list[Agent]:
+        names = [key[-1] for key in keys]
+        heard = {name: ledger.heard[name] for name in names if name in ledger.heard}
+        entries = load_entries(tx, [event_id for event_id, _ in heard.values()])
+        last = {name: entries[event_id] for name, (event_id, _) in heard.items() if event_id in entries}
+        ids = {entry.event.task_id for entry in last.values()}
+        for name in held.keys() & names:
+            ids.update(tx.column(_held_by(), project=project_id, agent=name))
+        tasks = [task for task in load_tasks(tx, sorted(ids), long_text=False) if not task.is_deleted]
+        tasks.sort(
+            key=lambda task: (task.state == "in_progress", task.lease_lapsed(tx.now), task.updated), reverse=True
+        )
+        return [
+            Agent(
+                name,
+                [task for task in tasks if task.assigned_agent == name],
+                held.get(name, 0),
+                heard[name][1] if name in heard else None,
+                last.get(name),
+                list(ledger.holds.get(name, ())),
+            )
+            for name in names
+        ]
+
+    keys = sorted(key_of(name) for name in {*held, *ledger.heard} if fold(name_has) in fold(name))
+    return Team(around(scan_of(keys), key_of(anchor[-1]) if len(anchor) > 1 else anchor, reach, load), len(keys))

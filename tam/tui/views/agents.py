@@ -1,0 +1,139 @@
+"""A row for each agent, and a chart of who held what and when."""
+
+from typing import NamedTuple
+
+from tam.service.dashboard.activity import Entry, Trail
+from tam.service.dashboard.agents import Agent, Team, read_team
+from tam.service.dashboard.ledger import Ledger
+from tam.service.dashboard.search import Search
+from tam.service.dashboard.window import END, Window
+from tam.tui.chrome import hint
+from tam.tui.lines import BLANK, GAP, Line, fit, framed, inside, sized, width_of
+from tam.tui.views import swimlanes
+from tam.tui.views.activity import Columns
+from tam.tui.views.base import ListView, Read, marked, stepped
+from tam.tui.words import STATE_LOOKS, age, agent_label, event_label, event_words, lease_line
+
+_NO_AGENTS = "No agent has worked here yet. `tam setup` connects yours, and `tam run` starts several."
+
+
+class _Widths(NamedTuple):
+    agent: int
+    task: int
+    lease: int
+    note: int  # 0 if the note has a line of its own
+
+
+class Agents(ListView[Agent]):
+    detail_from = 170
+    filter_help = "part of an agent's name"
+    heading_lines = 2
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.total = 0
+        self.range: str | None = None  # None fits it to the work
+        self._range_shown = next(iter(swimlanes.RANGES))
+        self._ledger, self._trail = Ledger(), Trail(Search())
+        self._latest: Window[Entry] = Window()
+
+    @property
+    def selected(self) -> int | None:
+        agent = self.cursor.item
+        if agent and agent.tasks:
+            return agent.tasks[0].id
+        return agent.last.event.task_id if agent and agent.last else None
+
+    def reader(self) -> Read:
+        ledger, trail, anchor, reach = self._ledger, self._trail, self.cursor.anchor, self.reach // 2
+        name = self.filter_text.strip().removeprefix("@")
+        return lambda tx, project: (
+            read_team(tx, project, ledger, name, anchor, reach),
+            trail.read(tx, project, END, reach),
+        )
+
+    def show(self, data: tuple[Team, Window[Entry]]) -> None:
+        (window, self.total), self._latest = data
+        self.cursor.show(window)
+
+    def move(self, move: str) -> None:
+        self.range = stepped([*swimlanes.RANGES], self._range_shown, move) or self.range
+        self._range_shown = self.range or self._range_shown
+        super().move(move)
+
+    def hints(self) -> list[Line]:
+        return [hint("[ ]", "range", "longer")]
+
+    def content(self, width: int, height: int) -> list[Line]:
+        agents, now, room = self.cursor.window.items, self.dashboard.now, inside(width)
+        if not agents:
+            return self.nothing(_NO_AGENTS, width, height)
+        widths = _widths(max(width_of([agent_label(agent.name)]) for agent in agents), room)
+        row_height = 1 if widths.note or self.total * 3 + 6 > height else 2
+        has_chart = height >= 12
+        table_height = min(self.total, (height - 6) // (row_height + 1)) * row_height if has_chart else height - 3
+
+        def draw(agent: Agent, chosen: bool) -> list[Line]:
+            rows = [marked(line, chosen) for line in _row(agent, now, widths)[:row_height]]
+            return [fit(line, room, under) for line, under in rows]
+
+        rows = self.cursor.lines(max(1, table_height), draw)
+        title = (("Agents", "bold accent"), (f" {self.total:,}", "bold"))
+        lines = framed([_heading(widths), *rows], width, top=(title, BLANK), bottom=(BLANK, self.cursor.arrows))
+        if has_chart:
+            shown = [agents[row] for row in dict.fromkeys(self.cursor.rows)]
+            lines += self._chart(shown, widths.agent, width, height - len(lines))
+        if (left := height - len(lines) - 2) > 0:
+            columns = Columns(self._latest, room)
+            latest = [columns.line(entry, now) for entry in self._latest.items[: -left - 1 : -1]]
+            lines += framed(sized(latest, left), width, top=((("Latest", "bold accent @activity"),), BLANK))
+        return lines
+
+    def _chart(self, agents: list[Agent], name_width: int, width: int, height: int) -> list[Line]:
+        now, cells = self.dashboard.now, max(1, inside(width) - name_width - 2)
+        lanes = [swimlanes.holds_of(agent, now) for agent in agents]
+        self._range_shown = self.range or swimlanes.fitting_range(lanes, now)
+        seconds = swimlanes.RANGES[self._range_shown]
+        spaced = [BLANK] * (len(agents) * 2 + 4 <= height)
+        body = list(spaced)
+        for agent, holds in zip(agents, lanes, strict=True):
+            name = fit([GAP, agent_label(agent.name)], name_width + 1)
+            body += [(*name, GAP, *swimlanes.lane(holds, now, seconds, cells)), *spaced]
+        body.append(((" " * (name_width + 2), ""), *swimlanes.axis(now - seconds, now, cells)))
+        if height - len(body) - 2 < 4:
+            body = sized(body, height - 2)
+        top = ((("Who held what", "bold accent"),), ((f"last {self._range_shown}", "muted"),))
+        return framed(body, width, top=top, bottom=(swimlanes.LEGEND, BLANK))
+
+
+def _widths(longest_name: int, room: int) -> _Widths:
+    agent, lease = max(5, min(longest_name, room // 5)), 20 if room >= 100 else 16 if room >= 60 else 8
+    rest = max(6, room - agent - lease - 15)
+    task = min(44, rest * 9 // 20) if rest >= 60 else rest
+    return _Widths(agent, task, lease, rest - task)
+
+
+def _heading(widths: _Widths) -> Line:
+    names = f" {'AGENT':{widths.agent}} {'TASK':{widths.task}} TRY  {'LEASE':{widths.lease}}  HEARD"
+    return ((names + "  LAST NOTE" * bool(widths.note), "bold muted"),)
+
+
+def _row(agent: Agent, now: float, widths: _Widths) -> list[Line]:
+    attempt, lease, note = "", fit((), widths.lease), BLANK
+    if agent.tasks:
+        task = agent.tasks[0]
+        mark, tone = STATE_LOOKS[task.state]
+        more = f"+{agent.held - 1} " if agent.held > 1 else ""
+        doing: Line = ((mark, tone), (f" #{task.id} ", "muted"), (more, "amber"), (task.title, ""))
+        attempt, lease = str(task.attempt or ""), lease_line(task, now, widths.lease)
+        note = ((task.note or "", "italic muted"),)
+    else:
+        doing = (("– idle", "muted"),)
+        if agent.last:
+            event = agent.last.event
+            note = (event_label(event), (f" #{event.task_id} {event_words(event)[:200]}", "muted"))
+    heard = "–" if agent.heard_at is None else age(now - agent.heard_at)
+    name, tone = agent_label(agent.name)
+    cells = (*fit([(name, f"bold {tone}")], widths.agent), GAP, *fit(doing, widths.task))
+    cells += ((f" {attempt:>3}  ", "orange" if attempt > "1" else "muted"), *lease, (f"  {heard:>5}", "muted"))
+    return [(*cells, ("  ", ""), *note)] if widths.note else [cells, ((" " * (widths.agent + 3), ""), *note)]

@@ -1,0 +1,127 @@
+"""The tree of parents and dependencies: what is ready, and why the rest is not."""
+
+from tam.engine.task import Task
+from tam.service.dashboard.tree import MOST_GUIDES, Node, read_tree, seeking
+from tam.service.dashboard.window import Window
+from tam.store.models import FREE_STATES
+from tam.table import FINISHED
+from tam.tui.chrome import hint
+from tam.tui.lines import BLANK, GAP, Line, fit, meter, spread
+from tam.tui.views.base import ListView, Read, marked
+from tam.tui.words import NEEDS_YOU, STATE_LOOKS, agent_label, id_list, priority_label
+
+
+class Plan(ListView[Node]):
+    detail_from = 130
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.folded: frozenset[int] = frozenset()
+        self._sought: int | None = None
+
+    @property
+    def selected(self) -> int | None:
+        node = self.cursor.item
+        return self._sought or (node.task.id if node else None)
+
+    @property
+    def behind(self) -> bool:
+        return super().behind or self._sought is not None
+
+    def reader(self) -> Read:
+        search, folded, reach = self.search, self.folded, self.reach
+        anchor = seeking(self._sought) if self._sought else self.cursor.anchor
+        return lambda tx, project: read_tree(tx, project, search, folded, anchor, reach)
+
+    def show(self, data: Window[Node]) -> None:
+        self.cursor.show(data)
+        self._sought = None
+        if data.keys:
+            self.folded -= {step[-1] for step in data.keys[data.at][:-1]}
+
+    def reveal(self, task_id: int) -> bool:
+        self._sought = task_id
+        return True
+
+    def move(self, move: str) -> None:
+        node, self._sought = self.cursor.item, None
+        if node is None or move not in ("left", "right"):
+            super().move(move)
+        elif node.has_branches and (node.task.id in self.folded) == (move == "right"):
+            self.folded ^= {node.task.id}
+        elif move == "left" and node.depth:
+            self._sought = self.cursor.anchor[-2][-1]
+        elif move == "right" and node.is_dependency:
+            self._sought = node.task.id
+
+    def clicked(self, x: int, y: int, twice: bool) -> None:
+        super().clicked(x, y, twice)
+        node = self.cursor.item
+        if node and node.has_branches and not twice and y > 0 and 0 < x - 3 * len(node.guides) <= 2:
+            self.folded ^= {node.task.id}
+            self.dashboard.selection_moved()
+
+    def hints(self) -> list[Line]:
+        return [hint("← →", "fold", "left")]
+
+    def content(self, width: int, height: int) -> list[Line]:
+        if not self.cursor.window.items:
+            return self.nothing("", width, height)
+        app = self.dashboard
+        now, needy = app.now, app.pulse.needy if app.pulse else {}
+        why_width = min(36, width * 3 // 10)
+        bar_width = 0 if width < 70 else 12 if width < 100 else 20
+        name_width = min(84, width - why_width - bar_width - 5)
+
+        def draw(node: Node, chosen: bool) -> list[Line]:
+            task = node.task
+            flag = ((f"{NEEDS_YOU} ", "amber"),) if task.id in needy else BLANK
+            priority = ("  ", "") if node.is_dependency else priority_label(task.priority)
+            cells = (*fit(self._branch(node), name_width), GAP, priority, GAP, *_progress(node, bar_width))
+            line, under = marked((*cells, *flag, *_why(task, now)), chosen)
+            return [fit(line, width, under)]
+
+        rows = self.cursor.lines(height - 1, draw)
+        heading = f" {'  TASK':{name_width + 4}}{'PROGRESS' * bool(bar_width):{bar_width}}STATE"
+        return [spread([(heading, "bold muted")], (*self.cursor.arrows, GAP), width), *rows]
+
+    def _branch(self, node: Node) -> Line:
+        task = node.task
+        guides = "".join("│  " if more else "   " for more in node.guides[:-1])
+        if node.guides:
+            guides += ("├" if node.guides[-1] else "└") + ("╌╌" if node.is_dependency else "──")
+        if node.depth > MOST_GUIDES:
+            guides = "…" + guides[1:]
+        mark, tone = STATE_LOOKS[task.state]
+        if node.is_dependency:
+            return ((guides + "╌", "line"), (" needs ", "orange"), (mark, tone), (f" #{task.id} {task.title}", "muted"))
+        if node.has_branches:
+            fold = ("▸ " if task.id in self.folded else "▾ ", "accent")
+        else:
+            fold = ("─ " if node.guides else "  ", "line")
+        weight = "muted" if task.state in FINISHED else "bold" if node.children else ""
+        return ((guides, "line"), fold, (mark, tone), (f" #{task.id} ", "muted"), (task.title, weight))
+
+
+def _progress(node: Node, width: int) -> Line:
+    if not width or not node.children or node.is_dependency:
+        return fit((), width)
+    bar = meter(node.finished_children / node.children, width - 7, "green")
+    return fit((*bar, (f" {node.finished_children}/{node.children}", "muted")), width)
+
+
+def _why(task: Task, now: float) -> Line:
+    tone = STATE_LOOKS[task.state][1]
+    if task.assigned_agent and task.lease_lapsed(now):
+        return (("lease lapsed: ", "red"), agent_label(task.assigned_agent))
+    if task.assigned_agent and not task.is_waiting:
+        return (("held by " if task.state == "in_progress" else "assigned to ", tone), agent_label(task.assigned_agent))
+    if task.state in (*FREE_STATES, "assigned") and task.is_waiting:
+        if not task.gates:
+            return ((f"waits for {task.open_children} of its parts", "muted"),)
+        return (("waits for ", "muted"), (id_list(task.waiting_for), "orange"))
+    if task.state in FREE_STATES:
+        return (("▸ ready", "bold green"),)
+    words = {"submitted": "awaits review", "revision": "sent back"}.get(task.state, task.state.replace("_", " "))
+    cause = f": {task.note}" if task.note and task.state in ("blocked", "revision", "cancelled") else ""
+    return ((words, "muted" if task.state in FINISHED else tone), (cause, "muted"))

@@ -1,0 +1,150 @@
+"""Charts of what was finished and what remains, of time in each state, and of each agent's results."""
+
+from collections.abc import Sequence
+
+from tam.service.dashboard import stats
+from tam.service.dashboard.ledger import Ledger
+from tam.table import FINISHED, STATES
+from tam.text import fold
+from tam.times import span
+from tam.tui.chrome import hint
+from tam.tui.cursor import Scroll
+from tam.tui.lines import BLANK, GAP, Line, beside, fit, framed, inside, shares, sized
+from tam.tui.views.base import Read, View, stepped
+from tam.tui.views.swimlanes import axis
+from tam.tui.words import STATE_LOOKS, age, agent_label, state_label
+
+_RISING = " ▁▂▃▄▅▆▇█"
+_RESULTS = {"finished": ("✓", "━", "green"), "rejected": ("↺", "═", "orange"), "failed": ("✗", "╌", "red")}
+_TIMED_STATES = [state for state in STATES if state not in FINISHED]
+_MOST_AGENTS = 200
+
+
+class Stats(View):
+    filter_help = "part of an agent's name"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.period: str | None = None  # None fits it to the project's life
+        self.data: stats.Stats | None = None
+        self.scroll = Scroll()
+        self._ledger = Ledger()
+
+    def reader(self) -> Read:
+        ledger, period = self._ledger, self.period
+        return lambda tx, project: stats.read_stats(tx, project, ledger, period)
+
+    def show(self, data: stats.Stats) -> None:
+        self.data = data
+
+    def move(self, move: str) -> None:
+        if self.data:
+            self.period = stepped([*stats.PERIODS], self.period or self.data.period, move) or self.period
+        self.scroll.move(move)
+
+    def wheeled(self, x: int, step: int) -> None:
+        self.scroll.wheel(step)
+        self.repaint()
+
+    def hints(self) -> list[Line]:
+        return [hint("[ ]", "range", "longer"), self.scroll.arrows]
+
+    def content(self, width: int, height: int) -> Sequence[Line]:
+        data, pulse = self.data, self.dashboard.pulse
+        assert data and pulse
+        widths = shares(width, 2) if width >= 76 else [width, width]
+        left, right = map(inside, widths)
+        states, agents = _states(data, pulse.counts, left, height >= 44), self._agents(data, right, height >= 44)
+        tiles = self._tiles(data, width) if height >= 30 and width >= 76 else []
+        table_height = max(len(states), min(len(agents), height // 3))
+        chart_height = max(5, height - len(tiles) - table_height - 4)
+        period = f"last {data.period}"
+        known = f"last {age(data.end - data.known_from)} only" if data.known_from > data.start else period
+        each = f"per {span(stats.PERIODS[data.period] // stats.BUCKETS).replace('m00s', 'm').replace('h00m', 'h')}"
+        finished = _columns(data.finished, data, left, chart_height, "green", gaps=True)
+        remaining = _columns(data.remaining, data, right, chart_height, "accent", gaps=False)
+        table_height = max(len(states), len(agents))
+        panels = [
+            _panel(f"Finished {sum(data.finished):,}", f"{each}, {period}", finished, widths[0]),
+            _panel(f"Remaining {data.remaining[-1]:,}", period, remaining, widths[1]),
+            _panel("Time in each state", known, sized(states, table_height), widths[0]),
+            _panel("Agents", known, sized(agents, table_height), widths[1]),
+        ]
+        if width < 76:
+            return self.scroll.lines([line for panel in panels for line in panel], height)
+        return self.scroll.lines([*tiles, *beside(*panels[:2]), *beside(*panels[2:])], height)
+
+    def _tiles(self, data: stats.Stats, width: int) -> list[Line]:
+        pulse = self.dashboard.pulse
+        assert pulse
+        working = data.medians.get("in_progress")
+        tiles = (
+            (f"{100 * pulse.finished // pulse.total}%", "done", "green"),
+            (f"{pulse.counts['in_progress']:,}", "in progress", "amber"),
+            (f"{pulse.needy_total:,}", "need you", "violet"),
+            (f"{data.added:,}", "added", "accent"),
+            ("–" if working is None else span(working), "a try", "cyan"),
+        )
+        return beside(
+            *(
+                framed([((f"{number} ", f"bold {tone}"), (words, "muted"))], share)
+                for (number, words, tone), share in zip(tiles, shares(width, len(tiles)), strict=True)
+            )
+        )
+
+    def _agents(self, data: stats.Stats, width: int, spaced: bool) -> list[Line]:
+        wanted = fold(self.filter_text.strip().removeprefix("@"))
+        results = [item for item in data.results.items() if wanted in fold(item[0])]
+        results = sorted(results, key=lambda item: (-item[1]["finished"], item[0]))[:_MOST_AGENTS]
+        if not results:
+            return [(("No results in this time", "muted"),)]
+        name_width = max(5, min(width - 25, 20, max(len(name) for name, _ in results)))
+        heads = [f" {mark} {kind}" if width >= 70 else f" {kind}" for kind, (mark, _, _) in _RESULTS.items()]
+        bar_width, most = width - name_width - len("".join(heads)) - 2, max(tally.total() for _, tally in results)
+        lines: list[Line] = [(("AGENT".ljust(name_width) + "".join(heads).upper(), "bold muted"),)]
+        for name, tally in results:
+            line = [*fit([agent_label(name)], name_width)]
+            for head, (kind, (_, _, tone)) in zip(heads, _RESULTS.items(), strict=True):
+                line.append((f"{tally[kind]:{len(head)},}", tone if tally[kind] else "muted"))
+            if bar_width > 4:
+                line.append(("  ", ""))
+                line += [(bar * (tally[kind] * bar_width // most), tone) for kind, (_, bar, tone) in _RESULTS.items()]
+            lines += [*[BLANK] * spaced, tuple(line)]
+        return lines
+
+
+def _panel(title: str, aside: str, body: list[Line], width: int) -> list[Line]:
+    return framed(body, width, top=(((title, "bold accent"),), ((aside, "muted"),)))
+
+
+def _states(data: stats.Stats, counts: dict[str, int], width: int, spaced: bool) -> list[Line]:
+    longest = max([1.0, *(data.medians.get(state, 0) for state in _TIMED_STATES)])
+    lines: list[Line] = [((f"{'STATE':13}{'NOW':>7}{'MEDIAN':>8}", "bold muted"),)]
+    for state in _TIMED_STATES:
+        seconds = data.medians.get(state)
+        bar = "━" * max(1, round(seconds / longest * (width - 30))) if seconds and width > 31 else ""
+        numbers = ((f"{counts[state]:7,}", ""), (f"{'–' if seconds is None else span(seconds):>8}  ", "muted"))
+        lines += [*[BLANK] * spaced, (*fit([state_label(state)], 13), *numbers, (bar, STATE_LOOKS[state][1]))]
+    return lines
+
+
+def _columns(values: list[int], data: stats.Stats, width: int, height: int, tone: str, *, gaps: bool) -> list[Line]:
+    """A column chart that fills `width` and `height`, with its axes."""
+    top, rows = max(1, *values), height - 1
+    margin = len(f"{top:,}")
+    cells = max(1, width - margin - 1)
+    buckets = (
+        [cell * len(values) // cells for cell in range(cells)] if cells >= len(values) else range(len(values))[-cells:]
+    )
+    eighths = [max(round(value * rows * 8 / top), value > 0) for value in values]
+    gaps = gaps and cells >= 2 * len(values)
+    lines: list[Line] = []
+    for row in range(rows - 1, -1, -1):
+        bars = "".join(
+            " " if gaps and cell and buckets[cell - 1] != bucket else _RISING[max(0, min(8, eighths[bucket] - row * 8))]
+            for cell, bucket in enumerate(buckets)
+        )
+        label = f"{top:,}" if row == rows - 1 else "" if row else "0"
+        lines.append(((label.rjust(margin), "muted"), ("┤" if label else "│", "line"), (bars, tone)))
+    start = data.start + (data.end - data.start) * buckets[0] / len(values)
+    return [*lines, ((" " * margin, ""), GAP, *axis(start, data.end, cells))]

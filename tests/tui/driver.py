@@ -1,0 +1,97 @@
+"""The real dashboard, driven by keys and read as text."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+
+from textual import events
+from textual.keys import _character_to_key
+
+from tam.tui.app import Dashboard
+
+
+class Driver:
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    def send(self, *keys):
+        """With no pause between them, as a terminal delivers a burst."""
+        for key in keys:
+            character = key if len(key) == 1 else None
+            self.app.post_message(events.Key(_character_to_key(key) if character else key, character))
+
+    async def press(self, *keys):
+        self.send(*keys)
+        await self.settle()
+
+    async def fill(self, *fields, then="enter"):
+        """Type into one field after another. Each replaces what is there; None leaves it."""
+        for place, text in enumerate(fields):
+            await self.press(*["tab"] * bool(place))
+            if text is not None:
+                field = self.app.focused
+                if hasattr(field, "clear"):
+                    field.clear()
+                await self.press(*text)
+        await self.press(then)
+
+    async def command(self, words):
+        await self.press(":", *words, "enter")
+
+    async def settle(self):
+        for _ in range(2):
+            await self.pilot.pause(0)
+            await self._until(lambda: not any(worker.waiting_since for worker in self.app.threads))
+
+    async def click(self, text, times=1):
+        from rich.cells import cell_len
+
+        y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
+        await self.pilot.click(offset=(cell_len(line[: line.index(text)]), y), times=times)
+        await self.settle()
+
+    @property
+    def strips(self):
+        with self.app._context():
+            screens = self.app._background_screens
+            update = self.app.screen._compositor.render_update(full=True, screen_stack=screens, simplify=True)
+        return [[segment for strip in line for segment in strip] for line in update.strips]
+
+    @property
+    def lines(self):
+        return ["".join(segment.text for segment in line) for line in self.strips]
+
+    @property
+    def text(self):
+        return "\n".join(line.rstrip() for line in self.lines)
+
+    @property
+    def selected(self):
+        return self.app.view.selected
+
+    @property
+    def in_dialog(self):
+        return len(self.app.screen_stack) > 1
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.text for text in texts))
+
+    async def until(self, condition):
+        await self._until(condition, 0.02)
+        await self.settle()
+
+    async def _until(self, condition, step=0.002):
+        deadline = time.monotonic() + 20
+        while not condition():
+            assert self.app.fault is None, self.app.fault
+            assert time.monotonic() < deadline, f"it never came true:\n{self.text}"
+            await asyncio.sleep(step)
+
+
+@asynccontextmanager
+async def dashboard(actor, view="board", size=(130, 36), **options):
+    app = Dashboard(actor.session, view, **options)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        driver = Driver(app, pilot)
+        await driver.until(lambda: app.has_drawn)
+        yield driver
