@@ -22,10 +22,9 @@ ID_ARGUMENTS = ("id", "parent", "replacement", "depends_on", "on")
 class Comparison:
     """One emptied board, on a clock that moves only when told. The model numbers its tasks from 1."""
 
-    def __init__(self, board, reached):
-        self.board, self.reached = board, reached
-        self.model, self.tried, self.made, self.actors = Model(START), Counter(), [], {}
-        self.ids = {}
+    def __init__(self, board, reached, tried=None):
+        self.board, self.reached, self.tried = board, reached, Counter() if tried is None else tried
+        self.model, self.made, self.actors, self.ids = Model(START), [], {}, {}
         for table in TABLES:
             board.sql(f"DELETE FROM {table}")
         board.sql("UPDATE project SET review = 0")
@@ -168,13 +167,13 @@ class Comparison:
                 self.reached.add(edge)
 
 
-def machine_on(board, reached):
+def machine_on(board):
     randoms = st.randoms(use_true_random=True)
 
     class Machine(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            self.game = Comparison(board, reached)
+            self.game = Comparison(board, set())
 
         # One rule, since hypothesis switches rules off at random and the deep states need them all.
         @rule(random=randoms)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tests.proof.model import VERDICTS, Refusal, Who
+from tests.proof.model import TERMINAL, VERDICTS, Refusal, Who
 from tests.proof.rules import after
 
 MOST_TASKS = 6
@@ -34,6 +34,14 @@ OPERATIONS = {
     "task.restore": ("id", ""),
     "project.review": ("name setting", ""),
 }
+# What leads on from each state, towards the ones that chance alone seldom reaches.
+LIKELY = {
+    "prepared": "claim start done delegate cancel",
+    "assigned": "ack submit progress start release delegate claim done cancel",
+    "in_progress": "submit submit release release claim heartbeat",
+    "submitted": "accept accept accept reject done cancel",
+    **dict.fromkeys(TERMINAL, "reopen"),
+}
 
 
 class Move(NamedTuple):
@@ -46,25 +54,27 @@ class Move(NamedTuple):
 
 
 def random_move(model, random):
+    job = random.choice(list(model.jobs.values()) or [None])
     operation = random.choice(list(OPERATIONS)) if len(model.jobs) > 1 else "task.add"
+    if len(model.jobs) > 1 and job.state in LIKELY and random.random() < 0.5:
+        operation = "task." + random.choice(LIKELY[job.state].split())
     if operation == "task.add" and len(model.jobs) >= MOST_TASKS:
         operation = "task.claim"
     required, optional = (names.split() for names in OPERATIONS[operation])
-    chance = 0.15 if operation == "task.update" else 0.35
+    chance = {"task.update": 0.15, "task.add": 0.25, "task.release": 0.6, "task.submit": 0.7}.get(operation, 0.35)
     names = dict.fromkeys(required + [name for name in optional if random.random() < chance])
     if operation == "task.update" and not names.keys() - {"id", "if_revision"}:
         names["status"] = None
     for one, other in (("parent", "no_parent"), ("to", "final")):
         if one in names:
             names.pop(other, None)
-    job = random.choice(list(model.jobs.values()) or [None])
     choices = _choices(model, job)
     arguments = {name: random.choice(choices[name]) for name in names if choices[name]}
     who = random.choice(CALLERS)
     if "id" in arguments:
         involved = job.holder or (job.submission and job.submission.by)
         if involved and random.random() < 0.35:
-            who = Who(involved)
+            who = Who(involved, random.choice((None, None, "leader")))
         if who.agent and job.attempt and random.random() < 0.2:
             who = who._replace(attempt=random.choice([job.attempt, job.attempt, max(1, job.attempt - 1)]))
     return Move(who, operation, arguments)
@@ -103,7 +113,16 @@ def kind_of(model, move):
     old, new = model.jobs.get(id), then.jobs.get(id)
     if not (old and new):
         return (move.operation, len(then.jobs))
-    return (move.operation, old.state, new.state, old == new, new.failures > old.failures and new.failures)
+    verdict = new.state == "submitted" and (VERDICTS[new.submission.result], model.reviewed(new))
+    return (
+        move.operation,
+        old.state,
+        new.state,
+        old == new,
+        verdict,
+        new.until is not None and new.failures,
+        new.failures > old.failures,
+    )
 
 
 def novel_move(model, random, tried, *, refused):

@@ -20,7 +20,9 @@ def after(model, who, operation, arguments):
         raise Refusal(turn.objections)
     for job in turn.live():
         old = model.jobs.get(job.id)
-        if job.state == "assigned" and ((old.state, old.holder) != ("assigned", job.holder) or model.waits(old)):
+        if job.state != "assigned":
+            continue
+        if (old.state, old.holder) != ("assigned", job.holder) or (model.waits(old) and not turn.waits(job)):
             turn.jobs[job.id] = job._replace(idle_since=model.now)
     return Model(turn.now, turn.jobs, turn.review_all), turn.job and turn.job.id
 
@@ -223,6 +225,8 @@ class Turn(Model):
         self.refuse(self.job.state in FINISHED, "state")
         self.fence()
         self.names_the_submission(submission)
+        if self.job.state in TERMINAL:
+            self.amend(**self.reopened())
         self.write(**FREE | {"state": "cancelled", "decision": self.decision})
         if replacement:
             self.refuse(replacement == self.job.id, "replaces itself", "invalid")

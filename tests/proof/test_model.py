@@ -1,13 +1,17 @@
+"""tam against an independent model. For a long run: PROOF_GAMES=1000 pytest tests/proof/test_model.py"""
+
 import os
+from collections import Counter
+from random import Random
 
 from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from tam.table import STATES
-from tests.proof.machine import machine_on
+from tests.proof.machine import Comparison, machine_on, take_turn
 from tests.proof.stored import EDGES
 
-GAMES = int(os.environ.get("PROOF_GAMES", "30"))
+GAMES = int(os.environ.get("PROOF_GAMES", "5"))
 OBJECTIONS = {
     *("state", "attempt over", "held by another", "not the holder", "waiting", "deadlock", "deleted", "revision"),
     *("not a leader", "not a worker", "review", "unattended", "own submission", "not the submitter"),
@@ -15,9 +19,20 @@ OBJECTIONS = {
 }
 
 
-def test_tam_agrees_with_an_independent_model(board):
-    reached = set()
+def test_random_games_agree_with_the_model(board):
     # A step's meaning depends on the steps before it, so shrinking takes long and gains little.
-    options = settings(max_examples=GAMES, stateful_step_count=40, phases=[Phase.generate])
-    run_state_machine_as_test(machine_on(board, reached), settings=options)
-    assert {*STATES, *EDGES, *OBJECTIONS} - reached == set(), "the games left something untried"
+    options = settings(max_examples=GAMES, stateful_step_count=30, phases=[Phase.generate])
+    run_state_machine_as_test(machine_on(board), settings=options)
+
+
+def test_games_agree_until_every_state_edge_and_refusal_is_reached(board):
+    """What hypothesis draws changes with its version, so this tour has seeds of its own."""
+    reached, tried = set(), Counter()
+    for seed in range(60):
+        game, random = Comparison(board, reached, tried), Random(seed)
+        for _ in range(150):
+            take_turn(game, random, print)
+        game.check_histories()
+        if not (untried := {*STATES, *EDGES, *OBJECTIONS} - reached):
+            break
+    assert not untried
