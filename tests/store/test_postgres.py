@@ -133,7 +133,8 @@ def test_the_password_is_on_no_command_line_under_tam_run(postgres_board, tmp_pa
     postgres_board.add()
     seen = tmp_path / "seen.txt"
     child = (
-        "import psutil, sys; me = psutil.Process(); run = [p for p in me.parents() if p.ppid() == int(sys.argv[2])][0]; "
+        "import psutil, sys; "
+        "run = next(p for p in psutil.Process().parents() if p.ppid() == int(sys.argv[2])); "
         "open(sys.argv[1], 'w').write(repr([p.cmdline() for p in (run, *run.children(recursive=True))]))"
     )
     result = postgres_board.tam("run", "--", sys.executable, "-c", child, seen, os.getpid())
