@@ -80,7 +80,9 @@ def fold(text: str) -> str:
         return text.lower()
     import unicodedata
 
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    if re.search("[\u0345\u1f80-\u1fff]", text):  # only an iota subscript folds differently when decomposed
+        text = unicodedata.normalize("NFD", text)
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def clip(text: str, characters: int) -> str:

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Literal, TypeVar
 
 import peewee
@@ -55,6 +57,10 @@ class Tx:
         shares. The transaction cannot read these writes back.
         """
         self.last_writes.append((statement, values))
+
+    def run_last_writes(self) -> None:
+        for statement, writes in groupby(self.last_writes, itemgetter(0)):
+            self.run_many(statement, map(itemgetter(1), writes))
 
 
 class Watcher(ABC):

@@ -1,5 +1,6 @@
 """Bringing a SQLite file to the current format: a new one, or any of the Rust tam's three."""
 
+import glob
 import os
 import sqlite3
 from contextlib import closing
@@ -71,6 +72,8 @@ def _keep_backup(path: Path, suffix: str) -> None:
     """An earlier backup may be of other data, so it neither stands in for this one nor is overwritten."""
     names = (path.with_name(path.name + suffix + (f".{number}" if number else "")) for number in count())
     try:
+        for draft in path.parent.glob(f".{glob.escape(path.name + suffix)}.*"):  # of a migration that was killed
+            draft.unlink()
         copy_database(path, next(name for name in names if not name.exists()))
     except OSError as error:
         raise unwritable(path.parent, error.strerror) from None
@@ -104,8 +107,7 @@ def _upgrade(store: "SqliteStore") -> None:
     )
     tx = Tx(store, "relink", 0)
     reindex_all(tx)
-    for statement, values in tx.last_writes:
-        tx.run(statement, **values)
+    tx.run_last_writes()
 
 
 def _state_of(status: str) -> str:

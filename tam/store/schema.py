@@ -7,7 +7,7 @@ import peewee
 
 from tam.errors import TamError
 from tam.store import models
-from tam.store.models import FORMAT, Event, Link, SearchText, Task
+from tam.store.models import FORMAT, Event, Link, PlanKey, SearchText, Task
 from tam.table import STATUS_NUMBER
 
 _NUMBER_OF_STATE = " ".join(f"WHEN '{state}' THEN {number}" for state, number in STATUS_NUMBER.items())
@@ -37,6 +37,7 @@ def _indexes() -> list[Any]:
         index("task_origin", project, Task.origin, where=Task.origin.is_null(False)),
         index("task_key", project, Task.idempotency_key, where=models.KEYED, unique=True),
         index("link_dependents", Link.on_id, Link.task_id),
+        index("key_of_task", PlanKey.task_id),  # or each insert scans plan_key while a deferred key is unmet
         index("event_of_task", Event.task_id, Event.id),
         index("event_of_kind", Event.task_id, Event.event, Event.id, Event.attempt, where=models.TELLING),
         index("event_of_project", Event.project_id, Event.id),

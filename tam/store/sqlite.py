@@ -5,7 +5,9 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,9 @@ import peewee
 
 from tam.errors import TamError, Unavailable
 from tam.settings.files import unwritable
-from tam.store.base import Mode, Store, T, Tx, Watcher
+from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
-from tam.store.statement import Dialect
+from tam.store.statement import Dialect, Insert, Statement
 
 # A writer waits as long as the one before it is visibly writing, and this long once it is not.
 STALL_SECONDS = 15.0
@@ -23,6 +25,7 @@ STALL_SECONDS = 15.0
 _BUSY_TIMEOUT_SECONDS = 0.001
 _LONGEST_PAUSE_SECONDS = 0.02
 _POLL_SECONDS = 0.025
+_ROWS_A_STATEMENT = 100
 _PRAGMAS = ("foreign_keys = ON", "synchronous = FULL", f"journal_size_limit = {16 << 20}")
 # A trigger calls this, so that a program that lacks it cannot make derived data stale.
 GUARD_FUNCTION = "this_board_needs_a_newer_tam"
@@ -38,6 +41,19 @@ DIALECT = Dialect(
     comma_list=peewee.fn.group_concat,
     locked=lambda query, model, skip: query,
 )
+
+
+class _Tx(Tx):
+    def run_many(self, statement: Statement, rows: Iterable[Values]) -> None:
+        """Many rows a statement, so that its fixed costs, AUTOINCREMENT above all, are shared."""
+        if not isinstance(statement, Insert):
+            return super().run_many(statement, rows)
+        head = f"INSERT INTO {statement.table} ({', '.join(statement.columns)}) VALUES "
+        marks = f"({','.join('?' * len(statement.columns))})"
+        values = map(itemgetter(*statement.columns), rows)
+        while batch := list(islice(values, _ROWS_A_STATEMENT)):
+            self.store.database.execute_sql(head + ",".join([marks] * len(batch)), list(chain.from_iterable(batch)))
+        return None
 
 
 class SqliteStore(Store):
@@ -90,10 +106,9 @@ class SqliteStore(Store):
             if mode != "read" and connection.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
                 self._thread.file = None
                 raise Unavailable(f"the format of {self.location} changed while it was open; try again")
-            tx = Tx(self, mode, time.time())
+            tx = _Tx(self, mode, time.time())
             result = work(tx)
-            for statement, values in tx.last_writes:
-                tx.run(statement, **values)
+            tx.run_last_writes()
             connection.execute("COMMIT")
             return result
         finally:
@@ -133,7 +148,8 @@ class SqliteStore(Store):
         if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
             return unwritable(self.path.parent, f"{self.path.name}: {error}")
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return TamError(f"{self.location} is damaged or is not a database ({error}); restore a backup")
+            fix = "restore a backup with `tam backup --restore FILE`"
+            return TamError(f"{self.location} is damaged or is not a database ({error}); {fix}")
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             return TamError(f"cannot use {self.location} ({error}); is its disk full? Nothing was changed")
         return TamError(f"the database {self.location} failed: {error}; run `tam doctor`")
