@@ -157,12 +157,19 @@ def reviewed_fields(task: Task, caller: Caller, request: Request, now: float) ->
         edited = any(request.columns.get(name, value) != value for name, value in guarded)
         if task.needs_review and (edited or switched_off or request.unlink):
             raise _for_a_leader(task, "update")
-        if request.unlinks_reviewed:
-            raise Forbidden(f"update: task {request.unlinks_reviewed} needs review, so only a leader may unlink it")
     if switched_off and task.needs_review:
         attended(task, caller, request, now)
         if task.project_review:
             raise Conflict(f"every task of project '{task.project}' needs review; see `tam project review`")
+
+
+@_guard
+def reviewed_links(task: Task, caller: Caller, request: Request, now: float) -> None:
+    if request.unlinks_reviewed and caller.rights != "leader":
+        raise Forbidden(
+            f"{RULES[request.verb].action}: task {request.unlinks_reviewed} needs review, "
+            f"so only a leader may take task {task.id} away from it"
+        )
 
 
 @_guard

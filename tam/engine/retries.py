@@ -5,15 +5,17 @@ import json
 
 from tam.engine.caller import Caller
 from tam.engine.task import Request, Task
+from tam.table import ACTIONS
 
 
 def is_retry(task: Task, caller: Caller, request: Request, now: float) -> bool:
     match request.verb:
-        case "delegate" if request.to is None:
-            return task.state == "prepared"
+        case "delegate" if task.state == "in_progress":
+            # A late retry must not take the task back from the agent that has begun it.
+            holder = task.held_by(now)
+            return holder is not None and request.to in (None, holder) and _decided(task, request)
         case "delegate":
-            # A late retry must not take the task back from the agent that has acknowledged it.
-            return task.held_by(now) == request.to and (task.state == "assigned" or _decided(task, request))
+            return task.state in ACTIONS["delegate"].targets and task.assigned_agent == request.to
         case "ack":
             mine = task.assigned_agent == caller.agent and task.lease_expires_at is not None
             return mine and caller.attempt_on(task.id) in (None, task.attempt)

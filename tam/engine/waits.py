@@ -43,7 +43,7 @@ def _gated_ancestors(dialect: Dialect) -> Query:
 
 
 @statement
-def _children(dialect: Dialect) -> Query:
+def children(dialect: Dialect) -> Query:
     return Task.select(Task.id).where(dialect.one_of(Task.parent_id, "ids"))
 
 
@@ -133,26 +133,26 @@ def recount_all(tx: Tx) -> None:
 def follow_change(tx: Tx, before: record.Task, after: record.Task, request: record.Request) -> list[int]:
     """Update the counts after one task was written. Returns the open tasks that no longer wait."""
     gates: Counter[int] = Counter()
-    children: Counter[int] = Counter()
+    open_children: Counter[int] = Counter()
     if step := _is_unmet(after) - _is_unmet(before):
         gates.update(dict.fromkeys(tx.column(dependents(), id=after.id), step))
     if before.gates and (step := before.is_deleted - after.is_deleted):
-        gates.update(dict.fromkeys(tx.column(_children(), ids=[after.id]), step))
+        gates.update(dict.fromkeys(tx.column(children(), ids=[after.id]), step))
     for step, task, links in ((-1, before, request.unlink), (1, after, request.link)):
         if links:
             gates[task.id] += step * tx.value(_gated_or_unmet(False), ids=list(links))
         if task.parent_id and not task.is_deleted and task.state not in FINISHED:
-            children[task.parent_id] += step
+            open_children[task.parent_id] += step
         if task.parent_id and before.parent_id != after.parent_id:
             gates[task.id] += step * tx.value(_gated_or_unmet(True), ids=[task.parent_id])
-    return _apply(tx, gates, children)
+    return _apply(tx, gates, open_children)
 
 
 def _is_unmet(task: record.Task) -> bool:
     return not task.is_deleted and task.state != "completed"
 
 
-def _apply(tx: Tx, gates: Mapping[int, int], children: Mapping[int, int]) -> list[int]:
+def _apply(tx: Tx, gates: Mapping[int, int], open_children: Mapping[int, int]) -> list[int]:
     free: dict[int, str] = {}
 
     def shift(count: str, changes: Mapping[int, int]) -> dict[int, list[int]]:
@@ -172,11 +172,11 @@ def _apply(tx: Tx, gates: Mapping[int, int], children: Mapping[int, int]) -> lis
                     flipped[1 if change > 0 else -1].append(task_id)
         return flipped
 
-    shift("open_children", children)
+    shift("open_children", open_children)
     while gates:  # a level of the tree at a time
         below: Counter[int] = Counter()
         for step, parents in shift("gates", gates).items():
-            below.update(dict.fromkeys(tx.column(_children(), ids=parents), step))
+            below.update(dict.fromkeys(tx.column(children(), ids=parents), step))
         gates = below
     # An assignee's time to acknowledge runs from when the task can be started.
     if assigned := [task_id for task_id, state in free.items() if state == "assigned"]:

@@ -16,8 +16,8 @@ from tam.table import NOTE_CHARACTERS
 from tam.text import required_text
 
 
-def act(session: Session, task_id: int, request: Request, *, relink: bool = False) -> Data:
-    return session.write(lambda tx: apply(session, tx, session.task(tx, task_id), request), relink=relink)
+def act(session: Session, task_id: int, request: Request) -> Data:
+    return session.write(lambda tx: apply(session, tx, session.task(tx, task_id), request))
 
 
 def apply(session: Session, tx: Tx, task: Task, request: Request) -> Data:

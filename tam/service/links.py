@@ -2,14 +2,16 @@
 
 from collections.abc import Collection
 
+from peewee import fn
+
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.engine.transition import transition
-from tam.engine.waits import dependents
+from tam.engine.waits import children, dependents
 from tam.errors import Conflict, Invalid, NotFound
 from tam.service.session import Session
 from tam.store import Tx
-from tam.store.models import LIVE, Link, Task
+from tam.store.models import LIVE, Link, Project, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.text import checked_count
 
@@ -25,6 +27,12 @@ def _stored_links(_: Dialect) -> Query:
     return Link.select(Link.on_id).where(Link.task_id == Param("id"))
 
 
+@statement
+def _first_reviewed(dialect: Dialect) -> Query:
+    query = Task.select(fn.MIN(Task.id)).join(Project, on=Project.id == Task.project_id)
+    return query.where(dialect.one_of(Task.id, "ids"), Task.is_deleted + 0 == 0, Task.review + Project.review > 0)
+
+
 def linkable(tx: Tx, project_id: int, ids: Collection[int]) -> set[int]:
     """Those of `ids` that a task of this project can link to."""
     return set(tx.column(_live_in_project(), ids=list(ids), project=project_id)) if ids else set()
@@ -36,8 +44,14 @@ def require_linkable(tx: Tx, project_id: int, ids: Collection[int]) -> None:
 
 
 def first_reviewed(tx: Tx, ids: Collection[int]) -> int | None:
-    tasks = load_tasks(tx, list(ids), long_text=False)
-    return next((task.id for task in tasks if task.needs_review), None)
+    value: int | None = tx.value(_first_reviewed(), ids=list(ids)) if ids else None
+    return value
+
+
+def neighbours(tx: Tx, task: record.Task) -> list[int]:
+    """The tasks at the other ends of all its links."""
+    below = tx.column(dependents(), id=task.id) + tx.column(children(), ids=[task.id])
+    return [*task.depends_on, *below, *([task.parent] if task.parent else [])]
 
 
 def relinking(

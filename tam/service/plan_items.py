@@ -55,9 +55,13 @@ def plan_error(task: str | int, field: str, problem: str) -> Invalid:
     return Invalid(f"task {task!r}, field '{field}': {problem}", task=task, field=field)
 
 
-def checked_items(tasks: list[dict[str, Any]], _: str) -> list[PlanItem]:
-    if len(tasks) > PLAN_TASKS:
+def check_plan_size(tasks: int) -> None:
+    if tasks > PLAN_TASKS:
         raise Invalid(f"the plan has more than the limit of {PLAN_TASKS:,} tasks")
+
+
+def checked_items(tasks: list[dict[str, Any]], _: str) -> list[PlanItem]:
+    check_plan_size(len(tasks))
     items: dict[str, PlanItem] = {}
     for number, task in enumerate(tasks, 1):
         item = _item(task, number)

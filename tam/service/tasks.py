@@ -10,7 +10,7 @@ from tam.engine.transition import Outcome
 from tam.errors import Conflict, Invalid
 from tam.service.arguments import Priority, StatusName, TaskId, optional_text, task_id, task_ids
 from tam.service.lifecycle import act, apply
-from tam.service.links import first_reviewed, relinking, require_linkable
+from tam.service.links import first_reviewed, neighbours, relinking, require_linkable
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.records import latest_records
@@ -90,7 +90,8 @@ def show(session: Session, id: TaskId) -> Data:
     def work(tx: Tx) -> Data:
         task = session.task(tx, id)
         events = [event.as_event() for event in latest_records(tx, id)]
-        return {"task": task_data(task, tx.now), "events": events, "events_total": max(task.event_count, len(events))}
+        data = {"task": task_data(task, tx.now), "events": events, "events_total": max(task.event_count, len(events))}
+        return data | {"imported_as": task.origin} if task.origin else data
 
     return session.read(work)
 
@@ -190,7 +191,13 @@ def comment(
 @operation("task.del", effect="destroy", alias="d", examples=("tam task del 12",))
 def delete(session: Session, id: TaskId) -> Data:
     """Delete a task. `restore` undoes it."""
-    return act(session, id, Request("delete"), relink=True)
+
+    def work(tx: Tx) -> Data:
+        task = session.task(tx, id)
+        request = Request("delete", unlinks_reviewed=first_reviewed(tx, neighbours(tx, task)))
+        return apply(session, tx, task, request)
+
+    return session.write(work, relink=True)
 
 
 @operation("task.restore", effect="write", examples=("tam task restore 12",))

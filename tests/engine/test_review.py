@@ -35,7 +35,7 @@ def test_a_worker_cannot_get_round_review(board, by_project):
     ada, stored = board.agent("ada"), board.dump()
     for name, arguments in (
         ("task.done", {"id": task}),
-        ("task.del", {"id": task}),
+        *(("task.del", {"id": each}) for each in (task, before_it, after_it, child)),
         ("task.update", {"id": task, "status": "done", "review": False}),
         ("task.update", {"id": task, "review": False}),
         ("task.update", {"id": task, "title": "Easier"}),
@@ -115,10 +115,12 @@ def test_repeating_a_request_changes_nothing(board):
         return (first["task"]["submission"] or {}).get("id")
 
     twice(lead, "delegate")
+    board.agent("bob")("task.claim", id=task)
+    assert not lead("task.delegate", id=task)["changed"]
     twice(lead, "delegate", to="ada")
     twice(ada, "ack")
     assert not lead("task.delegate", id=task, to="ada")["changed"]
-    first = twice(board.agent("ada", attempt=1), "submit", summary="v1", deliverables=["a.py"])
+    first = twice(board.agent("ada", attempt=2), "submit", summary="v1", deliverables=["a.py"])
     assert ada.refused("task.submit", id=task, summary="v1", result="BLOCKED").code == "conflict"
     twice(lead, "reject", reason="No", submission=first, to="ada")
     assert lead.refused("task.accept", id=task, submission=first).code == "conflict"

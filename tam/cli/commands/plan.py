@@ -1,6 +1,7 @@
 """`tam plan`, which takes its operation's arguments from a file."""
 
 import json
+from itertools import count
 from typing import Annotated, Any
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from tam.cli.inputs import read_text
 from tam.cli.invocation import Invocation
 from tam.errors import Invalid
+from tam.service.plan_items import check_plan_size
 from tam.text import MESSAGE_BYTES, clip
 
 
@@ -16,8 +18,14 @@ def plan(
     file: Annotated[str, typer.Argument(help="The plan as JSON, or - for standard input", metavar="FILE")],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check it; add nothing")] = False,
 ) -> None:
+    objects = count()
+
+    def checked_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        check_plan_size(next(objects))  # before millions of them fill the memory
+        return _without_repeats(pairs)
+
     try:
-        document = json.loads(read_text(file, "the plan", MESSAGE_BYTES), object_pairs_hook=_without_repeats)
+        document = json.loads(read_text(file, "the plan", MESSAGE_BYTES), object_pairs_hook=checked_object)
     except (ValueError, RecursionError) as error:
         raise Invalid(f"the plan is not valid JSON: {error}") from None
     if isinstance(document, list):

@@ -85,6 +85,7 @@ def _facts(reply: Reply) -> Iterable[tuple[str, Line | None]]:
     yield "Priority", _priority(task)
     yield "Tags", ", ".join(task["tags"])
     yield "Project", task["project"]
+    yield "Imported as", reply.data.get("imported_as")
     yield "Review", "a leader must accept the result" if task["review"] else None
     links = {"Parent": [task["parent"]] if task["parent"] else [], "Depends on": task["depends_on"]}
     links["Also waits for"] = sorted(set(task["waiting_for"]) - set(task["depends_on"]))
