@@ -18,7 +18,7 @@ from tests.bench.results import Row, markdown
 
 
 def main(
-    quick: Annotated[bool, typer.Option("--quick", help="Boards a tenth the size, and fewer rounds")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="A trial: boards a tenth the size, fewer rounds")] = False,
     only: Annotated[list[str] | None, typer.Option(metavar="SECTION", help=", ".join(SECTIONS))] = None,
     real_board: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, resolve_path=True, help="A `tam plan` file of real text")
@@ -40,7 +40,7 @@ def main(
                 print(f"\n## {section.TITLE} ({name})\n", flush=True)
                 for result in section.run(bench):
                     results.append(result)
-                found[name] = section.TITLE, results
+                found[name] = results
             except Exception:  # noqa: BLE001 - one broken section must not cost the others their figures
                 traceback.print_exc()
                 failed.append(name)
@@ -54,7 +54,7 @@ def main(
 
 
 def _sum_up(found, failed, lacking):
-    rows = [row for _, results in found.values() for row in results if isinstance(row, Row) and row.target]
+    rows = [row for results in found.values() for row in results if isinstance(row, Row) and row.target]
     print(f"\n## {sum(row.verdict == 'met' for row in rows)} of {len(rows)} targets met\n")
     print(markdown([row for row in rows if row.verdict != "met"]))
     for name, why in lacking.items():

@@ -8,7 +8,7 @@ from tam.errors import TamError
 from tam.text import PLAN_TASKS
 from tests.bench.harness import KIND_NAMES
 from tests.bench.operations import MCP_GROWTH
-from tests.bench.results import Row, at_most, under, worst
+from tests.bench.results import Row, at_most, number, under, worst
 from tests.bench.timing import Failed, in_turn, require, stopwatch
 
 TITLE = "Deep and wide plans"
@@ -33,8 +33,8 @@ def run(bench):
                 plans = {each: _load(board, bench.items(each, shape)) for each, board in boards.items()}
                 yield Row(f"{name}: loading {size:,} tasks", plans[size].ms / 1000, "s", under(3))
                 checks = {n: partial(_refusal, boards[n], plans[n].data["ids"], shape) for n in (size // 10, size)}
-                ms = in_turn(checks, bench.rounds(5))
-                growth, note = ms[size] / ms[size // 10], f"{ms[size]:,.0f} ms at {size:,}"
+                ms = in_turn(checks, bench.rounds(5), seconds_each=1)
+                growth, note = ms[size] / ms[size // 10], f"{number(ms[size])} ms at {size:,}"
                 # Halfway, on a log scale, between linear and quadratic.
                 yield Row(f"{name}: refusing a deadlock, for ten times the tasks", growth, "×", at_most(30), note)
                 growths = _work_off(boards[100], boards[size], size, whole=kind == "sqlite")
