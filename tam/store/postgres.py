@@ -5,8 +5,6 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 import peewee
@@ -105,8 +103,7 @@ class _Tx(Tx):
                 connection.queue(_CATCH_UP_SEQUENCES)
             connection.may_split = self.mode == "relink"  # which has no other writer to hold up
             connection.queue(_OWN_LOG)
-            for statement, writes in groupby(self.last_writes, itemgetter(0)):
-                self.run_many(statement, map(itemgetter(1), writes))
+            self.run_last_writes()
             if self.mode == "relink":
                 connection.queue(_CATCH_UP_SEQUENCES)
             connection.queue(f"NOTIFY {CHANNEL}")
