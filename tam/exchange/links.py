@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from tam.engine.deadlock import Edge, dependency_edge, own_edge, parent_edges
+from tam.errors import Invalid
 from tam.exchange.batch import Batch, Node
 from tam.store import Tx
 from tam.store.models import LIVE, Link, Task
@@ -13,6 +14,8 @@ from tam.store.statement import Dialect, Query, statement
 from tam.text import clip
 
 _PATH_SHOWN = 16
+_SPARE_STEPS = 200_000
+_STEPS_AN_EDGE = 30
 
 
 @statement
@@ -33,10 +36,17 @@ class WaitGraph:
     def __init__(self) -> None:
         self._awaited: defaultdict[int, list[int]] = defaultdict(list)
         self._cut: set[Edge] = set()
+        self._size = self._steps = 0
+
+    @property
+    def is_overworked(self) -> bool:
+        """A cut walks its parents again, so thousands of cuts under a very deep family would take hours."""
+        return self._steps > _SPARE_STEPS + _STEPS_AN_EDGE * self._size
 
     def add(self, edges: Iterable[Edge]) -> None:
         for waiter, awaited in edges:
             self._awaited[waiter].append(awaited)
+            self._size += 1
 
     def add_stored(self, tx: Tx) -> None:
         self.add(edge for row in tx.run(_stored_links(True)) for edge in parent_edges(*row))
@@ -53,6 +63,7 @@ class WaitGraph:
             while path and root not in done:
                 node = next(pending[-1], None)
                 keep = len(path)
+                self._steps += 1
                 if node is None:
                     done.add(path[-1])
                     keep -= 1
@@ -170,6 +181,8 @@ class _Linker:
             node = self.by_id[-waiter]
             self._deadlocks(node, "dependency on", needed, path)
             node.depends_on = [other for other in node.depends_on if other != needed]
+            if graph.is_overworked:
+                raise Invalid(f"too many links would deadlock to sort them out; one is at {self.warnings[-1]}")
 
     def _deadlocks(self, node: Node, kind: str, target: int, path: list[int]) -> None:
         why = f"it would deadlock ({' → '.join(map(self._label, path))})"

@@ -125,6 +125,12 @@ def test_any_graph_comes_in_with_no_deadlock_and_every_loss_reported(sqlite_boar
     assert faults(board) == []
 
 
+def test_a_tangle_that_would_take_hours_is_refused(sqlite_board, tmp_path):
+    chain = ((str(number), {"parent": str(number - 1), "needs": ["0"]}) for number in range(1, 1500))
+    with pytest.raises(Invalid, match="too many links would deadlock"):
+        imported(sqlite_board, beads_file(tmp_path, ("0", {}), *chain))
+
+
 def test_a_later_file_links_to_an_earlier_one_and_undoes_nothing(board, tmp_path):
     imported(board, beads_file(tmp_path, ("epic", {}), ("next", {"needs": ["epic"]}), ("old", {})))
     board.human("task.del", id=3)

@@ -83,6 +83,18 @@ def test_a_row_is_not_taken_for_a_header_nor_a_total_for_an_issue(tmp_path):
         read(written(tmp_path, (SAMPLES / "jira.csv").read_text("utf-8") + "Total,,50015\n"))
 
 
+@pytest.mark.parametrize(
+    ("cells", "state"),
+    [
+        (["TRUE", "x", "✓", "100%", "2026-03-25", "Mar 25, 2026"], "completed"),
+        (["", "FALSE", "50%", "not yet"], "planned"),
+    ],
+)
+def test_a_done_column_stands_in_for_a_status(tmp_path, cells, state):
+    records, _ = read(written(tmp_path, saved([["Task", "Done"], *enumerate(cells)])))
+    assert set(states(records).values()) == {state}
+
+
 def test_unknown_words_are_reported_once_and_kept(tmp_path):
     records, warnings = read(written(tmp_path, "Title,Status,Priority\na,Offen,Hoch\nb,Offen,Hoch\n"))
     assert states(records) == {"a": "blocked", "b": "blocked"}

@@ -21,7 +21,7 @@ _SINGLE = {
     "title": "title summary taskname tasktitle task subject name issue item todo",
     "id": "issuekey key identifier id taskid issueid number no",
     "text": "description details body notes content",
-    "state": "state status",
+    "state": "status state",
     "priority": "priority prio",
     "created": "created createdat createdon createddate datecreated",
     "updated": "updated updatedat updatedon updateddate lastupdated modified lastmodified",

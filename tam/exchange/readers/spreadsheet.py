@@ -16,7 +16,8 @@ from tam.exchange.words import set_priority, set_state, squeeze, state_meant
 
 _TRACKER_KEY = re.compile(r"[A-Z][A-Z0-9_]+-\d+")
 _JIRA_COMMENT = re.compile(r"(\d[^;\n]{4,40}:\d\d[^;\n]{0,20});([^;\n]*);(.*)", re.DOTALL)
-_NOTHING = ("", "no", "n", "false", "0", "na", "none", "null")
+# A ticked box, or the date on which it happened.
+_MARKED = re.compile(r"(?is)y|yes|true|1|100 ?%|x|[✓✔☑✅]\ufe0f?|done|[2-7]\d{4}([.,]\d+)?|.*\d\W.*\d\d.*")
 
 
 def read(source: Source) -> Iterator[Record]:
@@ -72,7 +73,7 @@ class _Sheet:
         record.depends_on = self._links(record, cells["depends_on"])
         record.blocks = self._links(record, cells["blocks"])
         record.comments = [self._comment(cell) for cell in cells["comments"]]
-        record.review = self.ours and squeeze(other["review"]) not in _NOTHING
+        record.review = self.ours and bool(_MARKED.fullmatch(other["review"][:100]))
         for label, text in others:
             if not (self.ours and label == "review"):
                 record.keep(label, text)
@@ -100,7 +101,7 @@ class _Sheet:
 
     def _read_state(self, record: Record, status: str, other: dict[str, str]) -> None:
         def marked(*names: str) -> bool:
-            return any(squeeze(other[name]) not in _NOTHING for name in names)
+            return any(_MARKED.fullmatch(other[name][:100]) for name in names)
 
         implied = state_meant(other["statuscategory"])
         if marked("canceled", "cancelled"):
