@@ -22,16 +22,16 @@ FOLDER = Path(__file__).parent.parent / "screenshots"
 WEBHOOKS = (":", *"#11", "enter")
 # name: view, size, theme, keys
 SHOTS = {
-    "board": ("board", (160, 42), "dark", WEBHOOKS),
-    "board-light": ("board", (160, 42), "light", WEBHOOKS),
+    "board": ("board", (160, 44), "dark", WEBHOOKS),
+    "board-light": ("board", (160, 44), "light", WEBHOOKS),
     "board-80x24": ("board", (80, 24), "dark", WEBHOOKS),
     "agents": ("agents", (140, 36), "dark", ()),
     "activity": ("activity", (140, 36), "dark", ()),
-    "plan": ("plan", (160, 42), "dark", WEBHOOKS),
+    "plan": ("plan", (160, 44), "dark", WEBHOOKS),
     "stats": ("stats", (140, 36), "dark", ()),
     "review": ("board", (140, 36), "dark", ("!", "a")),
 }
-_CELL_WIDTH, _CELL_HEIGHT, _MARGIN = 8, 16, 12  # Fira Code's own proportions at 13 px, so that boxes join up
+_CELL_WIDTH, _CELL_HEIGHT, _MARGIN = 8, 18, 12
 
 
 def picture(rows, theme):
@@ -46,8 +46,10 @@ def picture(rows, theme):
                 grounds.append(f'<rect {box} fill="{style.bgcolor.get_truecolor().hex}"/>')
             for letter in text:
                 bold = ' font-weight="bold"' if style and style.bold else ""
+                # Lines and blocks are stretched from the font's 16 px, so that they join up.
+                place = f"translate({x} {top}) " + ("scale(1 1.125)" if "─" <= letter <= "▟" else "translate(0 1)")
                 if letter != " ":
-                    letters.append(f'<text x="{x}" y="{top + 12}" fill="{colour}"{bold}>{escape(letter)}</text>')
+                    letters.append(f'<text y="12" transform="{place}" fill="{colour}"{bold}>{escape(letter)}</text>')
                 x += cell_len(letter) * _CELL_WIDTH
     size = f'width="{x + _MARGIN}" height="{len(rows) * _CELL_HEIGHT + 2 * _MARGIN}"'
     return (

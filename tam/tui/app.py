@@ -13,6 +13,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
+from textual.geometry import Size
 
 from tam.engine.guards import permits
 from tam.errors import Forbidden, MissingProject, NotFound, TamError
@@ -29,8 +30,8 @@ from tam.tui.feed import Job, Reader, Watch, Worker, Writer
 from tam.tui.theme import PALETTES, chosen_theme, textual_theme
 from tam.tui.views.base import View
 
-_PATIENCE_SECONDS = 0.5  # how long a key may wait for the effect of the key before it
-_SLOW_SECONDS = 1.0
+PATIENCE_SECONDS = 0.5  # how long a key may wait for the effect of the key before it
+SLOW_SECONDS = 1.0
 _REREAD_SECONDS = 10.0  # some things change with the clock alone
 
 
@@ -39,7 +40,7 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
     CSS = """
-    TopBar, BottomBar { height: 1; }
+    BottomBar { height: 1; }
     View, DetailPane { width: 1fr; height: 1fr; }
     """
     # With priority, each key is dealt with before the next is read, so what follows `n` lands in its dialog.
@@ -88,7 +89,7 @@ class Dashboard(App[None]):
         if self._trouble:
             return f"Retrying: {self._trouble}"
         for worker, words in ((self.writer, "The database is busy; still trying to save"), (self.view_reader, "")):
-            if worker.waiting_since and time.monotonic() - worker.waiting_since > _SLOW_SECONDS:
+            if worker.waiting_since and time.monotonic() - worker.waiting_since > SLOW_SECONDS:
                 return words or "Waiting for the database"
         return None
 
@@ -121,12 +122,13 @@ class Dashboard(App[None]):
             worker.close()
 
     def on_resize(self, event: events.Resize) -> None:
-        self.arrange_panes(event.size.width)
+        self.arrange_panes(event.size)
         if self.has_drawn:
             self.call_after_refresh(self.view_reader.ask)
 
-    def arrange_panes(self, width: int | None = None) -> None:
-        width = width or self.size.width
+    def arrange_panes(self, size: Size | None = None) -> None:
+        width, height = size or self.size
+        self.top_bar.styles.height = 2 if height >= 30 else 1
         beside = width >= self.view.detail_from and bool(self.pulse is None or self.pulse.total) and not self.no_project
         alone = self.reading and not beside
         for view in self.views.values():
@@ -154,9 +156,9 @@ class Dashboard(App[None]):
 
     async def settled(self, *others: Worker) -> None:
         """Wait until the screen shows all that was asked for, unless the database is slow."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while waits := [worker.waiting_since for worker in (*self.threads, *others) if worker.waiting_since]:
-            left = min(deadline, max(waits) + _PATIENCE_SECONDS) - time.monotonic()
+            left = min(deadline, max(waits) + PATIENCE_SECONDS) - time.monotonic()
             self._answered.clear()
             try:
                 await asyncio.wait_for(self._answered.wait(), left)

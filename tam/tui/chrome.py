@@ -29,8 +29,6 @@ def hints_that_fit(hints: Iterable[Line], width: int) -> Line:
 
 
 class TopBar(Canvas):
-    ground = "on:panel"
-
     def draw(self, width: int, height: int) -> list[Line]:
         app = self.dashboard
         project = fit([(app.session.project_name or "no project", "bold @projects")], max(8, width // 8), pad=False)
@@ -44,7 +42,7 @@ class TopBar(Canvas):
             ((GAP, *self._tabs("")), needs),
         )
         left, right = next((pair for pair in choices if width_of(pair[0] + pair[1]) <= width), choices[-1])
-        return [spread(left, right, width)]
+        return [fit(spread(left, right, width), width, "on:panel")]
 
     def _tabs(self, others: str) -> Line:
         return tuple(

@@ -6,7 +6,7 @@ from tam.engine.task import Task
 from tam.service.dashboard.detail import MOST_LINKS, Detail
 from tam.service.records import Record
 from tam.table import STATE_OF_RESULT
-from tam.tui.lines import BLANK, GAP, Line, indented, joined, rule, wrap
+from tam.tui.lines import BLANK, GAP, Line, indented, joined, rule, width_of, wrap
 from tam.tui.words import (
     STATE_LOOKS,
     agent_label,
@@ -20,7 +20,7 @@ from tam.tui.words import (
     waits_label,
 )
 
-_DOT = (" · ", "line")
+_DOT = (" · ", "muted")
 _MOST_DELIVERABLES = 100
 
 
@@ -34,8 +34,10 @@ def facts(task: Task, now: float, width: int) -> list[Line]:
     failures = [(f"{task.failures} failed", "red")] if task.failures else []
     line = joined(([state_label(task.state)], [priority_label(task.priority)], review, failures), _DOT)
     tags = [row for text, tone in tags_label(task) for row in wrap(text, width, tone, 3)]
-    waits = [waits_label(task, max(1, (width - 14) // 7))] if waits_label(task) else []
-    return [*wrap(task.title, width, "bold"), line, *tags, *holder_lines(task, now, width), *waits]
+    together = joined((line, tags_label(task)), _DOT)
+    labels = [together] if width_of(together) <= width else [line, *tags]
+    waits = filter(None, [waits_label(task, width)])
+    return [*wrap(task.title, width, "bold"), *labels, *holder_lines(task, now, width), *waits]
 
 
 def submission(task: Task, now: float, width: int) -> list[Line]:

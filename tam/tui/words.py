@@ -8,7 +8,7 @@ from tam.service.records import Record
 from tam.table import FINISHED, LEASE_DEFAULT
 from tam.text import clip
 from tam.times import seconds_of, span
-from tam.tui.lines import GAP, Line, Span, fit, meter, spread, width_of
+from tam.tui.lines import GAP, Line, Span, first_that_fits, fit, meter, spread, width_of
 from tam.tui.theme import agent_tone
 
 STATE_LOOKS = {
@@ -73,22 +73,25 @@ def id_list(ids: Sequence[int], most: int = 3) -> str:
     return " ".join(f"#{each}" for each in ids[:most]) + (f" +{len(ids) - most}" if len(ids) > most else "")
 
 
-def waits_label(task: Task, most: int = 3) -> Line:
-    waiting = task.waiting_for and task.state not in FINISHED
-    return (("waits for ", "muted"), (id_list(task.waiting_for, most), "orange")) if waiting else ()
+def waits_label(task: Task, width: int) -> Line:
+    if not task.waiting_for or task.state in FINISHED:
+        return ()
+    lists = (id_list(task.waiting_for, most) for most in range(min(len(task.waiting_for), max(1, width // 3)), 0, -1))
+    return first_that_fits(width, *((("waits for ", "muted"), (ids, "orange")) for ids in lists))
 
 
 def lease_line(task: Task, now: float, width: int) -> Line:
     """A bar that drains, and the time left."""
     if task.lease_expires_at is None:
-        return fit([("not yet acked" if task.state == "assigned" else "no lease", "muted")], width)
+        return fit([("no ack" if task.state == "assigned" else "no lease", "muted")], width)
     left = task.lease_expires_at - now
     if left <= 0:
         words = f"✗ lapsed {age(-left)} ago"
         return fit([(words if len(words) <= width else "✗ lapsed", "bold red")], width)
     share = left / (task.lease_seconds or LEASE_DEFAULT)
-    label, tone = (f"! {span(left)}", "orange") if share <= _LOW_LEASE else (span(left), "green")
-    return spread(meter(share, max(0, width - 7), tone), [(label, tone)], width)
+    label, room = (span(left), 7) if width >= 13 else (age(left), 4)
+    label, tone = (f"! {label}", "orange") if share <= _LOW_LEASE else (label, "green")
+    return spread(meter(share, max(0, width - max(room, len(label) + 1)), tone), [(label, tone)], width)
 
 
 def holder_lines(task: Task, now: float, width: int) -> list[Line]:
@@ -96,7 +99,7 @@ def holder_lines(task: Task, now: float, width: int) -> list[Line]:
         return []
     holder = (agent_label(task.assigned_agent), *([(f" try {task.attempt}", "muted")] if task.attempt > 1 else []))
     room = width - width_of(holder) - 1
-    return [(*holder, GAP, *lease_line(task, now, room))] if room >= 14 else [holder, lease_line(task, now, width)]
+    return [(*holder, GAP, *lease_line(task, now, room))] if room >= 9 else [holder, lease_line(task, now, width)]
 
 
 def event_label(event: Record) -> Span:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from rich.cells import cell_len
 from textual import events
 from textual.keys import _character_to_key
 
@@ -39,13 +40,14 @@ class Driver:
         await self.press(":", *words, "enter")
 
     async def settle(self):
+        taken = asyncio.Event()
+        self.app.call_later(taken.set)
+        await self.wait(taken.is_set, 0.002)
         for _ in range(2):
             await self.pilot.pause(0)
-            await self._until(lambda: not any(worker.waiting_since for worker in self.app.threads))
+            await self.wait(lambda: not any(worker.waiting_since for worker in self.app.threads), 0.002)
 
     async def click(self, text, times=1):
-        from rich.cells import cell_len
-
         y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
         await self.pilot.click(offset=(cell_len(line[: line.index(text)]), y), times=times)
         await self.settle()
@@ -77,10 +79,10 @@ class Driver:
         await self.until(lambda: all(text in self.text for text in texts))
 
     async def until(self, condition):
-        await self._until(condition, 0.02)
+        await self.wait(condition)
         await self.settle()
 
-    async def _until(self, condition, step=0.002):
+    async def wait(self, condition, step=0.02):
         deadline = time.monotonic() + 20
         while not condition():
             assert self.app.fault is None, self.app.fault

@@ -29,9 +29,9 @@ $ pytest tests/payments -q
 """
 # key, title, priority, tags, parent, dependencies
 _PLAN = (
-    ("checkout", "Checkout", 2, "", None, ""),
-    ("payments", "Payments", 1, "", None, ""),
-    ("launch", "Launch the new checkout", 2, "ops", None, "checkout payments"),
+    ("checkout", "Checkout", 3, "", None, ""),
+    ("payments", "Payments", 3, "", None, ""),
+    ("launch", "Launch the new checkout", 3, "ops", None, "checkout payments"),
     ("schema", "Design the orders schema", 2, "db", "checkout", ""),
     ("cart", "Add the cart API", 2, "api", "checkout", "schema"),
     ("page", "Build the cart page", 2, "web", "checkout", "cart"),

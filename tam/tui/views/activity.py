@@ -3,8 +3,8 @@
 from tam.service.dashboard.activity import Entry, Trail
 from tam.service.dashboard.window import END, Window
 from tam.tui.chrome import command_hint
-from tam.tui.lines import GAP, Line, fit, spread
-from tam.tui.views.base import ListView, Read, marked
+from tam.tui.lines import BLANK, GAP, Line, Span, fit, framed, inside, joined, sized, width_of
+from tam.tui.views.base import ListView, Read, marked, title
 from tam.tui.words import STATE_LOOKS, agent_label, clock, event_label, event_words
 
 
@@ -52,36 +52,40 @@ class Activity(ListView[Entry]):
     def content(self, width: int, height: int) -> list[Line]:
         if not self.cursor.window.items:
             return self.nothing("Nothing has happened yet", width, height)
-        now, columns = self.dashboard.now, Columns(self.cursor.window, width)
+        now, columns = self.dashboard.now, Columns(self.cursor.window, inside(width))
 
         def draw(entry: Entry, at_cursor: bool) -> list[Line]:
             line, under = marked(columns.line(entry, now), at_cursor and not self.following)
-            return [fit(line, width, under)]
+            return [fit(line, inside(width), under)]
 
-        mode = (("● following ", "green"),) if self.following else (("paused · G follows ", "amber @last"),)
-        return [spread((GAP, *columns.heading()), mode, width), *self.cursor.lines(height - 1, draw)]
+        mode = (("● following", "green"),) if self.following else (("paused · G follows", "amber @last"),)
+        rows = sized([(GAP, *columns.heading()), *self.cursor.lines(height - 3, draw)], height - 2)
+        return framed(rows, width, top=(title("Activity"), BLANK), bottom=(mode, self.cursor.arrows))
 
 
 class Columns:
+    """On a narrow screen the note goes, and then the time."""
+
     def __init__(self, window: Window[Entry], width: int) -> None:
-        self.agent = min(max(8, width // 7), max((len(entry.event.actor) + 1 for entry in window.items), default=0))
-        self.agent = max(6, self.agent)
-        self.task = min(56, max(10, (width - self.agent - 24) * 9 // 20))
+        longest = max((width_of([agent_label(entry.event.actor)]) for entry in window.items), default=0)
+        time, agent, action = 9 * (width >= 50), max(5, min(longest, width // 5)) + 1, 13 if width >= 50 else 10
+        rest = max(1, width - time - agent - action)
+        task = min(48, rest // 2) if rest >= 36 else rest
+        self.widths = {"TIME": time, "AGENT": agent, "ACTION": action, "TASK": task, "NOTE": rest - task}
 
     def heading(self) -> Line:
-        names = (("TIME", 9), ("AGENT", self.agent + 1), ("ACTION", 13), ("TASK", self.task + 1), ("NOTE", 4))
-        return tuple((name.ljust(width), "bold muted") for name, width in names)
+        return self._row(*([(name, "bold muted")] for name in self.widths))
 
     def line(self, entry: Entry, now: float) -> Line:
         event = entry.event
         mark, tone = STATE_LOOKS.get(event.to_state or "", ("·", "muted"))
-        task = ((mark, tone), (f" #{event.task_id} ", "muted"), (entry.title, ""))
-        return (
-            (clock(event.created, now) + " ", "muted"),
-            *fit([agent_label(event.actor)], self.agent),
-            GAP,
-            *fit([event_label(event)], 13),
-            *fit(task, self.task),
-            GAP,
-            (event_words(event)[:400], "muted" if event.event == "progress" else ""),
+        return self._row(
+            [(clock(event.created, now), "muted")],
+            [agent_label(event.actor)],
+            [event_label(event)],
+            [(mark, tone), (f" #{event.task_id} ", "muted"), (entry.title, "")],
+            [(event_words(event), "muted" if event.event == "progress" else "")],
         )
+
+    def _row(self, *cells: list[Span]) -> Line:
+        return joined(fit(cell, width - 1) for cell, width in zip(cells, self.widths.values(), strict=True))

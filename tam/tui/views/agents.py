@@ -11,7 +11,8 @@ from tam.tui.chrome import hint
 from tam.tui.lines import BLANK, GAP, Line, fit, framed, inside, sized, width_of
 from tam.tui.views import swimlanes
 from tam.tui.views.activity import Columns
-from tam.tui.views.base import ListView, Read, marked, stepped
+from tam.tui.views.base import ListView, Read, marked, stepped, title
+from tam.tui.views.charts import axis
 from tam.tui.words import STATE_LOOKS, age, agent_label, event_label, event_words, lease_line
 
 _NO_AGENTS = "No agent has worked here yet. `tam setup` connects yours, and `tam run` starts several."
@@ -27,7 +28,6 @@ class _Widths(NamedTuple):
 class Agents(ListView[Agent]):
     detail_from = 170
     filter_help = "part of an agent's name"
-    heading_lines = 2
 
     def __init__(self) -> None:
         super().__init__()
@@ -78,15 +78,15 @@ class Agents(ListView[Agent]):
             return [fit(line, room, under) for line, under in rows]
 
         rows = self.cursor.lines(max(1, table_height), draw)
-        title = (("Agents", "bold accent"), (f" {self.total:,}", "bold"))
-        lines = framed([_heading(widths), *rows], width, top=(title, BLANK), bottom=(BLANK, self.cursor.arrows))
+        name = (*title("Agents"), (f" {self.total:,}", "bold"))
+        lines = framed([_heading(widths), *rows], width, top=(name, BLANK), bottom=(BLANK, self.cursor.arrows))
         if has_chart:
             shown = [agents[row] for row in dict.fromkeys(self.cursor.rows)]
             lines += self._chart(shown, widths.agent, width, height - len(lines))
         if (left := height - len(lines) - 2) > 0:
             columns = Columns(self._latest, room)
             latest = [columns.line(entry, now) for entry in self._latest.items[: -left - 1 : -1]]
-            lines += framed(sized(latest, left), width, top=((("Latest", "bold accent @activity"),), BLANK))
+            lines += framed(sized(latest, left), width, top=(title("Latest"), BLANK))
         return lines
 
     def _chart(self, agents: list[Agent], name_width: int, width: int, height: int) -> list[Line]:
@@ -99,10 +99,10 @@ class Agents(ListView[Agent]):
         for agent, holds in zip(agents, lanes, strict=True):
             name = fit([GAP, agent_label(agent.name)], name_width + 1)
             body += [(*name, GAP, *swimlanes.lane(holds, now, seconds, cells)), *spaced]
-        body.append(((" " * (name_width + 2), ""), *swimlanes.axis(now - seconds, now, cells)))
+        body.append(((" " * (name_width + 2), ""), *axis(now - seconds, now, cells)))
         if height - len(body) - 2 < 4:
             body = sized(body, height - 2)
-        top = ((("Who held what", "bold accent"),), ((f"last {self._range_shown}", "muted"),))
+        top = (title("Who held what"), ((f"last {self._range_shown}", "muted"),))
         return framed(body, width, top=top, bottom=(swimlanes.LEGEND, BLANK))
 
 
@@ -123,8 +123,8 @@ def _row(agent: Agent, now: float, widths: _Widths) -> list[Line]:
     if agent.tasks:
         task = agent.tasks[0]
         mark, tone = STATE_LOOKS[task.state]
-        more = f"+{agent.held - 1} " if agent.held > 1 else ""
-        doing: Line = ((mark, tone), (f" #{task.id} ", "muted"), (more, "amber"), (task.title, ""))
+        more = f"  +{agent.held - 1} more" if agent.held > 1 else ""
+        doing: Line = ((mark, tone), (f" #{task.id} ", "muted"), (task.title, ""), (more, "amber"))
         attempt, lease = str(task.attempt or ""), lease_line(task, now, widths.lease)
         note = ((task.note or "", "italic muted"),)
     else:

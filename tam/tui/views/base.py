@@ -91,7 +91,7 @@ def _welcome(title: str, steps: list[Line], commands: dict[str, str], width: int
 class ListView(View, Generic[Item]):
     """One list of rows."""
 
-    heading_lines = 1
+    heading_lines = 2  # the frame and the names of the columns
 
     def __init__(self) -> None:
         super().__init__()
@@ -130,3 +130,7 @@ def stepped(ranges: Sequence[str], shown: str, move: str) -> str | None:
     """The range of time that a move chooses, if it chooses one."""
     step = {"shorter": -1, "longer": 1}.get(move)
     return ranges[max(0, min(len(ranges) - 1, ranges.index(shown) + step))] if step else None
+
+
+def title(words: str) -> Line:
+    return ((words, "bold accent"),)

@@ -92,18 +92,17 @@ class Board(View):
             return self.nothing("", width, height)
         count = max(1, min(len(LANES), width // _NARROWEST_LANE))
         self._first_lane = max(min(self._first_lane, self.lane, len(LANES) - count), self.lane - count + 1)
-        self._heading_lines = 2 if height >= 30 else 1
-        gap = int(width >= 110)
-        blocks = []
-        for lane, lane_width in enumerate(shares(width - gap, count), self._first_lane):
+        self._heading_lines = 2 if height >= 26 else 1
+        margin = int(width > 80)
+        blocks: list[list[Line]] = [[(GAP,) * margin] * height]
+        for lane, lane_width in enumerate(shares(width + 1 - 2 * margin, count), self._first_lane):
             self._lane_at += [lane] * lane_width
-            lines = self._lane(lane, lane_width - gap, height, count)
-            blocks.append([(GAP, *line) for line in lines] if gap else lines)
-        return beside(*blocks)
+            blocks.append([(*line, GAP) for line in self._lane(lane, lane_width - 1, height, count)])
+        return [line[:-1] for line in beside(*blocks)]
 
     def _lane(self, lane: int, width: int, height: int, lanes_shown: int) -> list[Line]:
         app, cursor, tone = self.dashboard, self.cursors[lane], _LANE_TONES[lane]
-        now, needy, roomy = app.now, app.pulse.needy if app.pulse else {}, height >= 30
+        now, needy, roomy = app.now, app.pulse.needy if app.pulse else {}, height >= 26
 
         def draw(task: Task, at_cursor: bool) -> list[Line]:
             chosen = at_cursor and lane == self.lane
@@ -118,4 +117,4 @@ class Board(View):
         after = ("›", "bold @right") if lane == self._first_lane + lanes_shown - 1 < len(LANES) - 1 else GAP
         more = ("↑" * (not cursor.at_top) + "↓" * cursor.cut_off, "muted")
         heading = spread([before, (LANES[lane], f"bold {tone}"), (f" {total}", "bold")], [more, after], width)
-        return sized([*[blank] * (self._heading_lines - 1), heading, *cards], height, blank)
+        return sized([heading, *[(("▔" * width, tone),)] * (self._heading_lines - 1), *cards], height, blank)

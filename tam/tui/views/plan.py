@@ -6,9 +6,9 @@ from tam.service.dashboard.window import Window
 from tam.store.models import FREE_STATES
 from tam.table import FINISHED
 from tam.tui.chrome import hint
-from tam.tui.lines import BLANK, GAP, Line, fit, meter, spread
-from tam.tui.views.base import ListView, Read, marked
-from tam.tui.words import NEEDS_YOU, STATE_LOOKS, agent_label, id_list, priority_label
+from tam.tui.lines import BLANK, GAP, Line, fit, framed, inside, meter, sized
+from tam.tui.views.base import ListView, Read, marked, title
+from tam.tui.words import NEEDS_YOU, STATE_LOOKS, agent_label, counted, id_list, priority_label
 
 
 class Plan(ListView[Node]):
@@ -57,7 +57,7 @@ class Plan(ListView[Node]):
     def clicked(self, x: int, y: int, twice: bool) -> None:
         super().clicked(x, y, twice)
         node = self.cursor.item
-        if node and node.has_branches and not twice and y > 0 and 0 < x - 3 * len(node.guides) <= 2:
+        if node and node.has_branches and not twice and y >= self.heading_lines and 3 <= x - 3 * len(node.guides) <= 4:
             self.folded ^= {node.task.id}
             self.dashboard.selection_moved()
 
@@ -69,21 +69,23 @@ class Plan(ListView[Node]):
             return self.nothing("", width, height)
         app = self.dashboard
         now, needy = app.now, app.pulse.needy if app.pulse else {}
-        why_width = min(36, width * 3 // 10)
-        bar_width = 0 if width < 70 else 12 if width < 100 else 20
-        name_width = min(84, width - why_width - bar_width - 5)
+        room = inside(width)
+        why_width = min(36, room * 3 // 10)
+        bar_width = 0 if room < 70 else 12 if room < 100 else 20
+        name_width = max(1, min(72, room - why_width - bar_width - 5))
 
         def draw(node: Node, chosen: bool) -> list[Line]:
             task = node.task
             flag = ((f"{NEEDS_YOU} ", "amber"),) if task.id in needy else BLANK
-            priority = ("  ", "") if node.is_dependency else priority_label(task.priority)
+            priority = ("  ", "") if node.is_dependency or task.state in FINISHED else priority_label(task.priority)
             cells = (*fit(self._branch(node), name_width), GAP, priority, GAP, *_progress(node, bar_width))
             line, under = marked((*cells, *flag, *_why(task, now)), chosen)
-            return [fit(line, width, under)]
+            return [fit(line, room, under)]
 
-        rows = self.cursor.lines(height - 1, draw)
+        rows = self.cursor.lines(height - 3, draw)
         heading = f" {'  TASK':{name_width + 4}}{'PROGRESS' * bool(bar_width):{bar_width}}STATE"
-        return [spread([(heading, "bold muted")], (*self.cursor.arrows, GAP), width), *rows]
+        body = sized([((heading, "bold muted"),), *rows], height - 2)
+        return framed(body, width, top=(title("Plan"), BLANK), bottom=(BLANK, self.cursor.arrows))
 
     def _branch(self, node: Node) -> Line:
         task = node.task
@@ -118,7 +120,7 @@ def _why(task: Task, now: float) -> Line:
         return (("held by " if task.state == "in_progress" else "assigned to ", tone), agent_label(task.assigned_agent))
     if task.state in (*FREE_STATES, "assigned") and task.is_waiting:
         if not task.gates:
-            return ((f"waits for {task.open_children} of its parts", "muted"),)
+            return ((f"waits for {counted(task.open_children, 'part')}", "muted"),)
         return (("waits for ", "muted"), (id_list(task.waiting_for), "orange"))
     if task.state in FREE_STATES:
         return (("▸ ready", "bold green"),)

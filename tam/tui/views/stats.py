@@ -9,12 +9,11 @@ from tam.text import fold
 from tam.times import span
 from tam.tui.chrome import hint
 from tam.tui.cursor import Scroll
-from tam.tui.lines import BLANK, GAP, Line, beside, fit, framed, inside, shares, sized
-from tam.tui.views.base import Read, View, stepped
-from tam.tui.views.swimlanes import axis
+from tam.tui.lines import BLANK, Line, beside, fit, framed, inside, shares, sized
+from tam.tui.views.base import Read, View, stepped, title
+from tam.tui.views.charts import area, bars
 from tam.tui.words import STATE_LOOKS, age, agent_label, state_label
 
-_RISING = " ▁▂▃▄▅▆▇█"
 _RESULTS = {"finished": ("✓", "━", "green"), "rejected": ("↺", "═", "orange"), "failed": ("✗", "╌", "red")}
 _TIMED_STATES = [state for state in STATES if state not in FINISHED]
 _MOST_AGENTS = 200
@@ -54,15 +53,15 @@ class Stats(View):
         assert data and pulse
         widths = shares(width, 2) if width >= 76 else [width, width]
         left, right = map(inside, widths)
-        states, agents = _states(data, pulse.counts, left, height >= 44), self._agents(data, right, height >= 44)
+        states, agents = _states(data, pulse.counts, left, height >= 36), self._agents(data, right, height >= 36)
         tiles = self._tiles(data, width) if height >= 30 and width >= 76 else []
         table_height = max(len(states), min(len(agents), height // 3))
         chart_height = max(5, height - len(tiles) - table_height - 4)
         period = f"last {data.period}"
         known = f"last {age(data.end - data.known_from)} only" if data.known_from > data.start else period
-        each = f"per {span(stats.PERIODS[data.period] // stats.BUCKETS).replace('m00s', 'm').replace('h00m', 'h')}"
-        finished = _columns(data.finished, data, left, chart_height, "green", gaps=True)
-        remaining = _columns(data.remaining, data, right, chart_height, "accent", gaps=False)
+        finished, seconds = bars(data.finished, data.start, data.end, left, chart_height)
+        remaining = area(data.remaining, data.start, data.end, right, chart_height)
+        each = "per " + span(seconds).replace("m00s", "m").replace("h00m", "h")
         table_height = max(len(states), len(agents))
         panels = [
             _panel(f"Finished {sum(data.finished):,}", f"{each}, {period}", finished, widths[0]),
@@ -83,7 +82,7 @@ class Stats(View):
             (f"{pulse.counts['in_progress']:,}", "in progress", "amber"),
             (f"{pulse.needy_total:,}", "need you", "violet"),
             (f"{data.added:,}", "added", "accent"),
-            ("–" if working is None else span(working), "a try", "cyan"),
+            ("–" if working is None else span(working), "for an attempt", "cyan"),
         )
         return beside(
             *(
@@ -113,8 +112,8 @@ class Stats(View):
         return lines
 
 
-def _panel(title: str, aside: str, body: list[Line], width: int) -> list[Line]:
-    return framed(body, width, top=(((title, "bold accent"),), ((aside, "muted"),)))
+def _panel(name: str, aside: str, body: list[Line], width: int) -> list[Line]:
+    return framed(body, width, top=(title(name), ((aside, "muted"),)))
 
 
 def _states(data: stats.Stats, counts: dict[str, int], width: int, spaced: bool) -> list[Line]:
@@ -126,25 +125,3 @@ def _states(data: stats.Stats, counts: dict[str, int], width: int, spaced: bool)
         numbers = ((f"{counts[state]:7,}", ""), (f"{'–' if seconds is None else span(seconds):>8}  ", "muted"))
         lines += [*[BLANK] * spaced, (*fit([state_label(state)], 13), *numbers, (bar, STATE_LOOKS[state][1]))]
     return lines
-
-
-def _columns(values: list[int], data: stats.Stats, width: int, height: int, tone: str, *, gaps: bool) -> list[Line]:
-    """A column chart that fills `width` and `height`, with its axes."""
-    top, rows = max(1, *values), height - 1
-    margin = len(f"{top:,}")
-    cells = max(1, width - margin - 1)
-    buckets = (
-        [cell * len(values) // cells for cell in range(cells)] if cells >= len(values) else range(len(values))[-cells:]
-    )
-    eighths = [max(round(value * rows * 8 / top), value > 0) for value in values]
-    gaps = gaps and cells >= 2 * len(values)
-    lines: list[Line] = []
-    for row in range(rows - 1, -1, -1):
-        bars = "".join(
-            " " if gaps and cell and buckets[cell - 1] != bucket else _RISING[max(0, min(8, eighths[bucket] - row * 8))]
-            for cell, bucket in enumerate(buckets)
-        )
-        label = f"{top:,}" if row == rows - 1 else "" if row else "0"
-        lines.append(((label.rjust(margin), "muted"), ("┤" if label else "│", "line"), (bars, tone)))
-    start = data.start + (data.end - data.start) * buckets[0] / len(values)
-    return [*lines, ((" " * margin, ""), GAP, *axis(start, data.end, cells))]

@@ -1,19 +1,20 @@
 """Who held what and when."""
 
-import time
 from collections.abc import Sequence
-from itertools import groupby
 
 from tam.service.dashboard.agents import Agent
 from tam.service.dashboard.ledger import Stay
 from tam.tui.lines import Line, joined
+from tam.tui.views.charts import merged
 
 RANGES = {
     "2 minutes": 120,
+    "5 minutes": 300,
     "10 minutes": 600,
     "30 minutes": 1800,
     "hour": 3600,
-    "3 hours": 10_800,
+    "2 hours": 7200,
+    "4 hours": 14_400,
     "8 hours": 28_800,
     "day": 86_400,
     "week": 604_800,
@@ -47,7 +48,7 @@ def fitting_range(lanes: Sequence[Sequence[Stay]], now: float) -> str:
 
 
 def lane(holds: Sequence[Stay], now: float, seconds: int, width: int) -> Line:
-    cells = [("·" if place % 2 else " ", "line") for place in range(width)]
+    cells = [("╌", "line")] * width
 
     def cell_at(moment: float) -> int:
         # Whole cells of the clock, so that all the bars move left together.
@@ -61,19 +62,7 @@ def lane(holds: Sequence[Stay], now: float, seconds: int, width: int) -> Line:
         if first < last and cells[first][1] != "line":
             first += 1  # the end of the hold before keeps its mark
         size, name = last - first + 1, f"#{hold.task_id}"
-        label = (f" {name}" if size > len(name) + 2 else name if size > len(name) else "").ljust(size - 1) + mark
+        label = (f"▏{name}" if size > len(name) + 1 else "▏" * (size > 1)).ljust(size - 2) + f"{mark} "
+        label = label[:size] if size > 1 else mark
         cells[first : last + 1] = [(letter, f"bold base on:{tone} @#{hold.task_id}") for letter in label]
-    return tuple(("".join(letter for letter, _ in run), tone) for tone, run in groupby(cells, lambda cell: cell[1]))
-
-
-def axis(start: float, end: float, width: int) -> Line:
-    """Times along the bottom of a chart that ends now."""
-    seconds = end - start
-    pattern = "%H:%M:%S" if seconds < 600 else "%H:%M" if seconds < 2 * 86_400 else "%b %d"
-    parts = max(1, min(6, width // 16))
-    text = ""
-    for part in range(parts):
-        text = text.ljust(part * width // parts) + time.strftime(
-            f"╵{pattern}", time.localtime(start + seconds * part / parts)
-        )
-    return ((text.ljust(width - 4) + "now╵", "muted"),)
+    return merged(cells)

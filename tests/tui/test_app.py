@@ -1,0 +1,141 @@
+"""Starting, settings, and a database or a program in trouble."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from rich.color import Color
+
+from tam.errors import Invalid, Unavailable
+from tam.service import Session
+from tam.service.session import caller_of
+from tam.settings import load_settings
+from tam.tui import app, run_dashboard
+from tam.tui.theme import PALETTES, chosen_theme
+from tests.support.board import TAM, Actor
+from tests.tui.driver import dashboard
+
+FIRST_FRAME = [sys.executable, str(Path(__file__).parents[1] / "support" / "first_frame.py")]
+needs_pty = pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+
+
+def newcomer():
+    settings = load_settings()
+    return Actor(Session(settings, caller_of(settings, at_terminal=True)))
+
+
+def test_an_unknown_view_is_invalid(web):
+    with pytest.raises(Invalid, match="board, agents, activity, plan, stats"):
+        run_dashboard(web.human.session.settings, web.human.session.caller, view="gantt")
+
+
+async def test_a_new_user_gets_from_nothing_to_a_task():
+    async with dashboard(newcomer(), size=(80, 24)) as screen:
+        await screen.sees("Welcome to tam", "tam init")
+        await screen.press("p", "enter", *"home", "enter")
+        await screen.sees("No tasks yet", "n add the first task")
+        await screen.press("n", *"Begin", "enter")
+        await screen.sees("To do 1")
+    person = newcomer()
+    with closing(person.session.store):
+        assert [task["title"] for task in person("task.list")["tasks"]] == ["Begin"]
+
+
+async def test_the_theme_is_saved_even_by_a_watcher(web):
+    async with dashboard(web.human, read_only=True) as screen:
+        await screen.press("T")
+        assert screen.strips[5][0].style.bgcolor.triplet == Color.parse(PALETTES["light"]["base"]).triplet
+    async with dashboard(web.actor()) as screen:
+        assert screen.app.theme == "light"
+
+
+def test_saved_themes(monkeypatch):
+    assert [chosen_theme(saved) for saved in (None, "auto", "Light", "dark", "?")] == [
+        *["dark"] * 2,
+        "light",
+        *["dark"] * 2,
+    ]
+    monkeypatch.setenv("COLORFGBG", "0;15")
+    assert (chosen_theme("auto"), chosen_theme("dark")) == ("light", "dark")
+
+
+@pytest.mark.parametrize("theme", PALETTES)
+def test_text_has_enough_contrast(theme):
+    def luminance(name):
+        parts = [part / 255 for part in Color.parse(PALETTES[theme][name]).triplet]
+        linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts]
+        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+
+    grounds = {"base", "panel", "raised"}
+    for ink in PALETTES[theme].keys() - grounds - {"line", "shade"}:
+        for ground in grounds:
+            darker, lighter = sorted((luminance(ink), luminance(ground)))
+            assert lighter / darker >= 4.5, (ink, ground)
+
+
+async def test_a_locked_database_is_a_notice_and_the_write_goes_through_later(web, monkeypatch):
+    web.add("First")
+    web.add("Second")
+    async with dashboard(web.human) as screen:
+        monkeypatch.setattr(app, "PATIENCE_SECONDS", 0.1)
+        monkeypatch.setattr(app, "SLOW_SECONDS", 0.1)
+        with closing(sqlite3.connect(web.database, isolation_level=None)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            screen.send("d", "j")
+            await screen.wait(lambda: screen.selected == 2 and "The database is busy" in screen.text)
+        await screen.sees("Done 1", "? help")
+
+
+async def test_a_lost_database_is_a_notice_and_a_retry(web, monkeypatch):
+    web.add("Still here")
+
+    def lost(mode, work):
+        raise Unavailable("the server is out of reach")
+
+    async with dashboard(web.human) as screen:
+        with monkeypatch.context() as patch:
+            patch.setattr(web.store, "transact", lost)
+            await screen.press("j")
+            await screen.sees("Retrying: the server is out of reach", "Still here")
+        await screen.sees("? help")
+
+
+@needs_pty
+def test_in_a_real_terminal(web):
+    web.agent("ada")("task.claim", id=web.add())
+    command = [*FIRST_FRAME, "Who held what", *TAM, "-i", "--view", "agents", "--read-only"]
+    done = subprocess.run(command, env=os.environ | web.env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_crash_shows_no_variables_and_no_password(home):
+    program = """
+import sys
+from tam.tui.app import Dashboard
+from tam.__main__ import main
+
+def crash(app):
+    local = "a-" + "local-value"
+    raise RuntimeError(app.session.settings.database)
+
+run = Dashboard.run
+Dashboard.on_mount, Dashboard.run = crash, lambda app: run(app, headless=True)
+sys.stdin.isatty = sys.stdout.isatty = lambda: True
+main()
+"""
+    database = f"postgresql://pat:hunter2@/board?host={home}"
+    done = subprocess.run([sys.executable, "-c", program, "-i", "--db", database], capture_output=True, text=True)
+    told = done.stdout + done.stderr + (home / ".tam" / "logs" / "tam.log").read_text()
+    assert done.returncode == 1 and "unexpected fault (RuntimeError" in done.stderr
+    assert "hunter2" not in told and "a-local-value" not in told
+
+
+def test_the_first_frame_loads_no_dialog_and_no_markdown():
+    program = "import sys, tam.tui.app, tam.tui.views.board; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    late = {"markdown_it", "pygments", "textual.widgets._text_area", "tam.tui.flows", "tam.tui.views.stats", "psutil"}
+    assert "tam.tui.app" in loaded and not late & set(loaded)
