@@ -1,5 +1,6 @@
 """Each guard of the engine is broken on purpose, and the comparison with the model must notice."""
 
+from collections import Counter
 from random import Random
 
 import pytest
@@ -28,9 +29,9 @@ BREAKS = {
 }
 
 
-def first_difference(board, seed, turns):
+def first_difference(board, seed, turns, tried):
     """The turn at which tam and the model part, if they do."""
-    game, random = Comparison(board, set()), Random(seed)
+    game, random = Comparison(board, set(), tried), Random(seed)
     for turn in range(turns):
         try:
             take_turn(game, random, nothing)
@@ -41,9 +42,12 @@ def first_difference(board, seed, turns):
 
 @pytest.mark.parametrize("guard", BREAKS)
 def test_breaking_a_guard_is_noticed(sqlite_board, guard):
+    tried = Counter()
     with pytest.MonkeyPatch.context() as patch:
         BREAKS[guard](patch)
-        found = ((seed, first_difference(sqlite_board, seed, 200)) for seed in range(40))
-        seed, turn = next((each for each in found if each[1] is not None), (None, None))
+        for seed in range(60):
+            tried_before = tried.copy()
+            if (turn := first_difference(sqlite_board, seed, 150, tried)) is not None:
+                break
     assert turn is not None, "nothing noticed"
-    assert first_difference(sqlite_board, seed, turn + 1) is None, "the same game fails with the guard whole"
+    assert first_difference(sqlite_board, seed, turn + 1, tried_before) is None, "it fails with the guard whole too"

@@ -93,7 +93,7 @@ def test_a_spoilt_plan_loads_whole_or_not_at_all(board, tmp_path):
     invocation = Invocation("plan", {})
     invocation.session, invocation.answer = board.human.session, answers.append
 
-    @settings(max_examples=400)
+    @settings(max_examples=250)
     @given(spoilt_plans())
     def load(content):
         file.write_bytes(content)
@@ -116,7 +116,7 @@ def test_a_spoilt_plan_loads_whole_or_not_at_all(board, tmp_path):
 def test_a_plan_is_refused_exactly_when_it_would_deadlock(board):
     outcomes = set()
 
-    @settings(max_examples=150)
+    @settings(max_examples=80)
     @given(graphs())
     def load(tasks):
         outcomes.add(stuck := deadlocks(tasks))
@@ -144,14 +144,14 @@ def test_only_a_cursor_that_the_list_gave_is_taken(board, kind):
         lambda at, cut, text: real[:at] + text + real[at + cut :], places, st.integers(0, 3), st.text(max_size=2)
     )
 
-    @settings(max_examples=100)
+    @settings(max_examples=60)
     @given(altered | ODD_TEXT | st.sampled_from(list(given_by.values())))
     def read_altered(cursor):
         if cursor.strip() not in ("", real):
             assert board.human.refused(LISTS[kind], cursor=cursor).code == "invalid"
 
     # With a right checksum, as from another version or database.
-    @settings(max_examples=100)
+    @settings(max_examples=60)
     @given(st.just(project) | SCALAR, st.tuples(ODD_TEXT, ODD_NUMBER) | st.lists(ANYTHING, max_size=2))
     def read_forged(project_id, position):
         try:

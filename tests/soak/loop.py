@@ -51,7 +51,7 @@ def work_plan(plan, database, *, lease=5, pause=0.0, after_kill=lambda: None):
     done = Counter(f"completed by {entry.agent}" for entry in ledger if entry.task and entry.task[2] == "completed")
     figures = {"tasks": len(stored.tasks), "dependencies": sum(map(len, stored.needs.values())), **done}
     figures |= {"the killed agent's task": orphan, "seconds": round(time.monotonic() - began)}
-    return Report(figures, faults, ledger)
+    return Report(figures, faults)
 
 
 def _start(name, ledger, lease, pause, env):

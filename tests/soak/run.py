@@ -1,5 +1,6 @@
 """One soak: start the agents, kill their processes, then check."""
 
+import os
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -20,7 +21,6 @@ MOST_MB = {"wal": 64, "agent": 100, "dashboard": 250}
 class Report(NamedTuple):
     figures: dict
     faults: dict
-    ledger: list
 
 
 def new_board(database, project):
@@ -37,21 +37,27 @@ def doctor_faults(env):
 
 
 class Killer:
-    """Half of its kills go to the process that is inside a write transaction, and the rest to any."""
+    """On SQLite, a third of its kills are aimed into a write transaction, and a third at the moment after one."""
 
     def __init__(self, database, processes):
         self.database, self.processes, self.kills = database, processes, []
 
     def strike(self, random):
-        aiming = random.random() < 0.5 and not is_postgres(self.database)
-        for _ in range(200 * aiming):
-            if self.processes.kill(lock_holder(self.database)):
-                return self.kills.append("in a write")
-            time.sleep(0.001)
+        aim = "anywhere" if is_postgres(self.database) else random.choice(("in a write", "after a write", "anywhere"))
+        if aim != "anywhere" and self.processes.kill(self._writer(until_it_ends=aim == "after a write")):
+            self.kills.append(aim)
+            return
         pids = self.processes.pids()
         if any(map(self.processes.kill, random.sample(pids, len(pids)))):
             self.kills.append("anywhere")
-        return None
+
+    def _writer(self, until_it_ends):
+        deadline = time.monotonic() + 0.2
+        while not (pid := lock_holder(self.database)) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        while pid and until_it_ends and lock_holder(self.database) == pid and time.monotonic() < deadline:
+            pass
+        return pid
 
 
 def soak(database, *, processes, operations, kills, seed, cli_share=CLI_SHARE, progress=lambda calls: None):
@@ -82,6 +88,7 @@ def soak(database, *, processes, operations, kills, seed, cli_share=CLI_SHARE, p
         with ThreadPoolExecutor(processes) as pool:
             agents = [pool.submit(work, number) for number in range(processes)]
             while wait(agents, 0.2).not_done:
+                dashboard.tour()
                 peaks.sample(database, running.pids(), dashboard)
     finally:
         dashboard_faults = dashboard.quit()
@@ -92,7 +99,8 @@ def soak(database, *, processes, operations, kills, seed, cli_share=CLI_SHARE, p
     if too_large := [f"{name}: {size} MB" for name, size in peaks.items() if size > MOST_MB[name]]:
         faults["unbounded"] = too_large
     figures = _figures(stored, ledger, killer.kills) | {f"peak MB, {name}": size for name, size in peaks.items()}
-    return Report(figures | {"seconds": round(time.monotonic() - began)}, faults, ledger)
+    times = {"seconds": round(time.monotonic() - began), "seconds of CPU": round(sum(os.times()[:4]))}
+    return Report(figures | times, faults)
 
 
 def _figures(stored, ledger, kills):
@@ -103,7 +111,8 @@ def _figures(stored, ledger, kills):
         "operations": len(ledger),
         "on the command line": sum(entry.channel == "cli" for entry in ledger),
         "kills": len(kills),
-        "kills of the write lock's holder": kills.count("in a write"),
+        "kills aimed into a write": kills.count("in a write"),
+        "kills aimed just after a write": kills.count("after a write"),
         "acknowledged writes": sum(entry.outcome == "ok" and bool(entry.task or entry.mark) for entry in ledger),
         "refused as conflicts": outcomes["conflict"],
         "calls cut off": outcomes["killed"],

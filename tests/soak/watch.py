@@ -8,6 +8,7 @@ import subprocess
 import sys
 import termios
 import threading
+import time
 from collections import Counter
 from contextlib import suppress
 
@@ -51,12 +52,20 @@ class Dashboard:
         except AssertionError:
             self.process.kill()
             raise
-        self.drawn = 0
+        self.drawn, self._view, self._opened = 0, 0, time.monotonic()
 
     def _read(self):
         with suppress(OSError):  # how Linux says that the other end has closed
             while chunk := os.read(self._terminal, 1 << 16):
                 self.drawn, self.tail = self.drawn + len(chunk), self.tail[-(1 << 17) :] + chunk
+
+    def tour(self):
+        """Keep it moving through its five views."""
+        view = int(time.monotonic() - self._opened) // 3 % 5
+        if view != self._view:
+            self._view = view
+            with suppress(OSError):
+                os.write(self._terminal, str(view + 1).encode())
 
     def quit(self):
         """What went wrong with it, if anything."""
@@ -79,8 +88,7 @@ class Peaks(Counter):
     def sample(self, database, pids, dashboard):
         with suppress(OSError):
             self._note("wal", os.path.getsize(f"{database}-wal"))
-        watched = [("dashboard", dashboard.process.pid)] if dashboard else []
-        for name, pid in [*watched, *(("agent", pid) for pid in pids)]:
+        for name, pid in [("dashboard", dashboard.process.pid), *(("agent", pid) for pid in pids)]:
             with suppress(psutil.Error):
                 self._note(name, psutil.Process(pid).memory_info().rss)
 
