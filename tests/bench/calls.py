@@ -1,12 +1,13 @@
 """MCP servers, beside the peers'."""
 
+import os
 from contextlib import ExitStack
 from functools import partial
 
 from tests.bench.commands import lead, loaded
 from tests.bench.peers import AGENT_TRACKERS
 from tests.bench.results import Row, Table, at_least, under
-from tests.bench.timing import in_turn
+from tests.bench.timing import in_turn, stopwatch
 from tests.bench.trackers import Backlog, Tam, TaskMaster
 
 TITLE = "MCP beside the peers"
@@ -30,6 +31,8 @@ def run(bench):
                 jobs = ("get", "update") if board.can_get else ("update",)
                 getattr(board, jobs[0])(clients[name])  # a server may load its board on the first call
                 calls |= {(job, size, name): partial(_burst, getattr(board, job), clients[name]) for job in jobs}
+            if size == 100:
+                calls["fsync"] = partial(_burst, _sync_a_page, bench.folder() / "page")
             ms |= in_turn(calls, bench.rounds(9), seconds_each=seconds / 2)
             megabytes |= {(size, name): client.megabytes() for name, client in clients.items()}
 
@@ -48,6 +51,7 @@ def run(bench):
         bench, "Start to first answer, lead over the best peer", leads("start", 100, AGENT_TRACKERS), None, at_least(2)
     )
     yield Row("tam's memory after these calls", max(megabytes[size, Tam.name] for size in sizes), "MB", under(40))
+    yield Row("Appending 4 kB to a file on this disk, with fsync", ms["fsync"], "ms")
     keys = [("start", 100), *((job, size) for size in sizes for job in ("get", "update"))]
     rows = [[f"{job}, ms", size, *(ms.get((job, size, name)) for name in _NAMES)] for job, size in keys]
     rows += [["memory, MB", size, *(megabytes.get((size, name)) for name in _NAMES)] for size in sizes]
@@ -59,5 +63,10 @@ def _start(board):
         return client.start_ms
 
 
-def _burst(job, client):
-    return in_turn({job: partial(job, client)}, _BURST, seconds_each=0.2)[job]
+def _sync_a_page(path):
+    with path.open("ab", buffering=0) as file:
+        return stopwatch(lambda: (file.write(bytes(4096)), os.fsync(file.fileno())))[0]
+
+
+def _burst(job, target):
+    return in_turn({job: partial(job, target)}, _BURST, seconds_each=0.2)[job]

@@ -1,5 +1,6 @@
 """Whole commands, beside the peers'."""
 
+import os
 from contextlib import ExitStack
 
 from tests.bench.peers import AGENT_TRACKERS, TRACKERS
@@ -19,7 +20,10 @@ NAMES = (Tam.name, *(tracker.name for tracker in TRACKERS))
 def loaded(bench, stack, size, names=NAMES):
     """The standard board of this size in tam, and in each of these peers that is installed."""
     own = Tam(stack.enter_context(bench.board(size)), bench.items(size))
-    return {Tam.name: own} | {name: peer.load(size) for name, peer in bench.peers.items() if name in names}
+    peers = {name: peer.load(size) for name, peer in bench.peers.items() if name in names}
+    if hasattr(os, "sync"):
+        os.sync()  # or the next fsync would wait for the peers' files too
+    return {Tam.name: own} | peers
 
 
 def lead(bench, label, ratios, peer, target):

@@ -14,8 +14,9 @@ from tests.bench.timing import in_turn, require
 TITLE = "Shapes"
 ABOUT = (
     "Each call is made over MCP on a small and a large board of one shape; the one that gains the most milliseconds "
-    "is then run as a command. Filtered lists ask for ten tasks, so that both boards can fill the page. An untidy "
-    "board has a tenth each of cancelled tasks, results that await review, and lapsed leases."
+    "is then run as a command (except `task events`, which there prints a whole log). Filtered lists ask for ten "
+    "tasks, so that both boards can fill the page. An untidy board has a tenth each of cancelled tasks, results "
+    "that await review, and lapsed leases."
 )
 _LISTS = {
     "--ready": {"ready": True},
@@ -87,7 +88,6 @@ def _measure(bench, kind, shape, size):
         for probe in _PROBES:
             on_both(over_mcp, probe, 1, 1)  # a server builds each query once
         calls = {probe: on_both(over_mcp, probe, bench.rounds(15), 0.2) for probe in _PROBES}
-        # As a command, `task events` prints the whole log, so it grows with its answer.
         gainer = max(calls.keys() - {"task events"}, key=lambda probe: calls[probe][1] - calls[probe][0])
         small, large = on_both(as_command, gainer, bench.rounds(5), 2)
     return calls, (gainer, large / small)

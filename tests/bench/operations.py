@@ -9,7 +9,7 @@ from tests.bench.script import Player, labels, play_days
 TITLE = "Every operation"
 ABOUT = (
     "Each operation is played on the three sizes in turn. There are too many to run often as commands, so those "
-    "that seem to miss the target are timed seven more times, and that figure stands."
+    "that seem to miss the target, up to six, are timed seven more times, and that figure stands."
 )
 CLI_GROWTH, MCP_GROWTH = at_most(1.2), at_most(1.5)
 _INTERFACES = {"json": "`--json`", "people": "for people", "mcp": "MCP"}
@@ -27,7 +27,10 @@ def run(bench):
                 yield Row(name, None, "×", target, bench.lacking[kind_name])
                 continue
             columns[words] = ms = _measure(bench, kind, interface, target)
-            yield worst(name, {label: each[-1] / each[0] for label, each in ms.items()}, "×", target)
+            yield worst(name, {label: ms[label][-1] / ms[label][0] for label in _judged(interface)}, "×", target)
+            if interface == "people":
+                whole = f"{kind_name}, `workflow` for people, which prints all {bench.large:,} tasks"
+                yield Row(whole, ms["workflow"][-1], "ms")
         if columns:
             rows = [
                 [label, *(" / ".join(map(number, ms[label])) if label in ms else "" for ms in columns.values())]
@@ -38,6 +41,10 @@ def run(bench):
     yield from tables
 
 
+def _judged(interface):
+    return [label for label in labels(interface) if (interface, label) != ("people", "workflow")]
+
+
 def _measure(bench, kind, interface, target):
     """{label: its milliseconds at each size}."""
     wanted = labels(interface)
@@ -45,8 +52,8 @@ def _measure(bench, kind, interface, target):
         boards = [stack.enter_context(bench.board(size, kind=kind)) for size in bench.sizes]
         players = [stack.enter_context(Player(board, interface)) for board in boards]
         ms = play_days(players, wanted, bench.rounds(31) if interface == "mcp" else 1)
-        growth = {label: ms[label, players[-1]] / ms[label, players[0]] for label in wanted}
-        doubtful = sorted((label for label in wanted if growth[label] > target.limit), key=growth.get, reverse=True)
+        growth = {label: ms[label, players[-1]] / ms[label, players[0]] for label in _judged(interface)}
+        doubtful = sorted((label for label in growth if growth[label] > target.limit), key=growth.get, reverse=True)
         if interface != "mcp":
             ms |= play_days([players[0], players[-1]], doubtful[:_MOST_RETIMED], bench.rounds(7))
     return {label: [ms[label, player] for player in players] for label in wanted}
