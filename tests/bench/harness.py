@@ -27,7 +27,8 @@ _BOARD_SOURCES = (
     *(PACKAGE / "store" / name for name in ("models.py", "schema.py", "postgres_schema.py", "derived.py")),
     *(HERE / name for name in ("shapes.py", "building.py")),
 )
-_KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "TMPDIR", "TEMP", "LANG", "LC_ALL", "LD_LIBRARY_PATH")
+_BOARD_CODE = b"".join(path.read_bytes() for path in _BOARD_SOURCES)  # as imported, whatever is edited during a run
+_KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "TMPDIR", "TEMP", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "PYTHONPATH")
 
 
 def say(words):
@@ -130,8 +131,8 @@ class Bench:
         shutil.rmtree(folder, ignore_errors=True)
 
     def _version(self, shape):
-        sources = (*_BOARD_SOURCES, *([self.real_board] if shape == "real_text" and self.real_board else []))
-        return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
+        text = self.real_board.read_bytes() if shape == "real_text" and self.real_board else b""
+        return hashlib.sha256(_BOARD_CODE + text).hexdigest()[:10]
 
 
 @contextmanager
