@@ -1,9 +1,7 @@
 """A PostgreSQL server of the benchmark's own, with default durability. Its cluster keeps the boards between runs."""
 
-import glob
 import os
 import shutil
-import socket
 import subprocess
 import uuid
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from tests.bench.harness import CACHE
+from tests.support.postgres import find_program, free_port
 
 _FOLDER = CACHE / "postgres"
 _DATA = _FOLDER / "data"
@@ -51,8 +50,7 @@ class Server:
 
 def start_server(closing, lacking):
     """Runs at the same time share the server, and the last one to end stops it."""
-    places = os.pathsep.join([os.environ.get("PATH", ""), *sorted(glob.glob("/usr/lib/postgresql/*/bin"))[::-1]])
-    initdb = shutil.which("initdb", path=places)
+    initdb = find_program("initdb")
     if not initdb or not find_spec("psycopg"):
         lacking["PostgreSQL"] = "psycopg is not installed" if initdb else "no initdb was found"
         return None
@@ -80,14 +78,9 @@ def start_server(closing, lacking):
                 shutil.chown(path, owner)
             run("initdb", "-U", "bench", "-A", "scram-sha-256", f"--pwfile={_PASSWORD}", "-E", "UTF8", "--no-locale")
         if run("pg_ctl", "status", check=False).returncode:
-            options = f"-p {_free_port()} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
+            options = f"-p {free_port()} -c listen_addresses=127.0.0.1 -c unix_socket_directories="
             run("pg_ctl", "start", "-w", "-l", _FOLDER / "log", "-o", options)
     except subprocess.CalledProcessError as error:
         lacking["PostgreSQL"] = f"the server did not start: {error.stderr.strip()[-200:]}"
         return None
     return Server((_DATA / "postmaster.pid").read_text().splitlines()[3])
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
