@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from statistics import median
 
 from tests.bench.harness import CACHE, HERE, say
@@ -12,6 +13,7 @@ from tests.bench.trackers import Backlog, KanbanTui, TaskMaster, Taskwarrior
 
 TRACKERS = (Backlog, TaskMaster, KanbanTui, Taskwarrior)
 AGENT_TRACKERS = (Backlog.name, TaskMaster.name, KanbanTui.name)
+_SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"
 
 
 class Peer:
@@ -60,7 +62,7 @@ def _install(bench, tracker):
             raise Failed(f"{program} is not on PATH")
         done = subprocess.run([found, *arguments], env=bench.user_env, capture_output=True, text=True, timeout=900)
         if done.returncode:
-            raise Failed(f"{tracker.name} could not be installed: {program} exited {done.returncode}")
+            raise Failed(f"it could not be installed: {Path(found).name} exited {done.returncode}")
         return done.stdout.strip()
 
     if tracker.installer is None:
@@ -97,6 +99,3 @@ def _offline_wrapper(bench):
             continue
     say("`unshare -n` is not to be had here, so the peers can reach the network")
     return [], 0.0
-
-
-_SCRIPTS = "Scripts" if sys.platform == "win32" else "bin"
