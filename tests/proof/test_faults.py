@@ -226,15 +226,18 @@ def test_a_running_client_notices_that_its_file_was_deleted(board, suffixes):
     assert titles(board.tam("--json", "task", "list").data) == ["New"]
 
 
-@pytest.mark.parametrize("first", ["the running client", "a new process"])
-def test_a_running_client_follows_a_backup_moved_into_place(board, tmp_path, first):
+@pytest.mark.parametrize("how", ["by tam", "by hand", "by hand, and a new process opens it first"])
+def test_a_running_client_follows_a_restored_backup(board, tmp_path, how):
     backup = shutil.copy(board.database, tmp_path / "backup.db3")
     for number in range(5):
         board.human("task.add", title=f"Given up {number}", description=BIG)
-    for suffix in ("-wal", "-shm"):  # or SQLite would replay them over the backup
-        os.unlink(board.database + suffix)
-    os.replace(backup, board.database)
-    if first == "a new process":
+    if how == "by tam":
+        assert board.tam("--json", "--role", "leader", "backup", "--restore", backup).data
+    else:
+        for suffix in ("-wal", "-shm"):  # or SQLite would replay them over the backup
+            os.unlink(board.database + suffix)
+        os.replace(backup, board.database)
+    if how.endswith("first"):
         assert titles(board.tam("--json", "task", "list").data) == ["Kept"]
     board.add("New")
     assert titles(board.tam("--json", "task", "list").data) == ["Kept", "New"]
