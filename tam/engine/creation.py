@@ -62,7 +62,8 @@ def create_tasks(
         waits.count_new(tx, linked)
     common = {"project_id": project_id, "event": "created", "action": "create", "created": moment, "in_history": 1}
     for draft in drafts:
-        append_event(tx, caller, None, INITIAL, {}, task_id=draft.id, **common)
+        metadata = {"priority": draft.priority, "tags": ",".join(draft.tags)}
+        append_event(tx, caller, None, INITIAL, metadata, task_id=draft.id, **common)
 
 
 def _may_close_cycle(lone: Draft) -> bool:

@@ -12,9 +12,10 @@ from itertools import groupby
 from tam.errors import Conflict
 from tam.store import Tx
 from tam.store.models import LIVE, Link, Task
-from tam.store.statement import Dialect, Query, statement
+from tam.store.statement import Dialect, Param, Query, statement
 
 Edge = tuple[int, int]
+_MOST_LEVELS = 100
 
 
 def own_edge(task: int) -> Edge:
@@ -43,16 +44,9 @@ def find_cycle(edges: Iterable[Edge]) -> list[int] | None:
 
 
 def refuse_deadlock(tx: Tx, changed: Iterable[int], names: Mapping[int, str] | None = None) -> None:
-    """Raise if the links just written at these tasks close a cycle.
-
-    A cycle through them lies both in what they wait for and in what waits for them. The two are explored
-    in turn and the first to end is checked, so adding to either end of a long chain costs next to nothing.
-    """
+    """Raise if the links just written at these tasks close a cycle."""
     tasks = set(changed)
-    searches = [_Search(tx, tasks, forward) for forward in (True, False)]
-    while all(search.frontier for search in searches):
-        min(searches, key=lambda search: len(search.seen)).advance()
-    if path := find_cycle(next(search for search in searches if not search.frontier).edges):
+    if path := find_cycle(_edges_around(tx, tasks)):
         start = next((place for place, task in enumerate(path) if task in tasks), 0)
         shown = [(names or {}).get(task, task) for task in path[start:-1] + path[: start + 1]]
         if len(shown) > 200:
@@ -61,6 +55,30 @@ def refuse_deadlock(tx: Tx, changed: Iterable[int], names: Mapping[int, str] | N
         raise Conflict(
             f"that would deadlock, each task waiting for the next: {' → '.join(map(str, words))}", path=shown
         )
+
+
+def _edges_around(tx: Tx, tasks: set[int]) -> list[Edge]:
+    """Edges among which any cycle through `tasks` lies.
+
+    It lies both in what they wait for and in what waits for them. The two are explored in turn and the first
+    to end is enough, so adding to either end of a long chain costs next to nothing.
+    """
+    searches = [_Search(tx, tasks, forward) for forward in (True, False)]
+    for _ in range(_MOST_LEVELS):
+        search = min(searches, key=lambda search: len(search.seen))
+        search.advance()
+        if not search.frontier:
+            return search.edges
+    # Deep on both sides: a few large queries now beat thousands of small ones.
+    everyone = _Search(tx, set(tx.column(_same_project(), id=min(tasks))), forward=True)
+    everyone.advance()
+    return everyone.edges
+
+
+@statement
+def _same_project(_: Dialect) -> Query:
+    one = Task.alias("one")
+    return Task.select(Task.id).where(Task.project_id == one.select(one.project_id).where(one.id == Param("id")), LIVE)
 
 
 @statement

@@ -131,7 +131,7 @@ def claim(task: Task, caller: Caller, request: Request, now: float) -> list[Step
 @_effect
 def heartbeat(task: Task, caller: Caller, request: Request, now: float) -> list[Step]:
     lease = _lease(request.lease_seconds, now)
-    return [_step("heartbeat", task, {"lease_seconds": lease["lease_seconds"]}, **lease)]
+    return [_step("heartbeat", task, lease | {"lease_expires_at": iso_at(lease["lease_expires_at"])}, **lease)]
 
 
 @_effect
@@ -153,7 +153,7 @@ def release(task: Task, caller: Caller, request: Request, now: float) -> list[St
 
 @_effect
 def start(task: Task, caller: Caller, request: Request, now: float) -> list[Step]:
-    return [_step("start", task, {"fields": ["status"]}, state="in_progress")]
+    return [_step("start", task, {"op": "start", "fields": ["status"]}, state="in_progress")]
 
 
 @_effect

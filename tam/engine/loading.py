@@ -38,24 +38,30 @@ def _many(dialect: Dialect, long_text: bool) -> Query:
     return _select(dialect, () if long_text else _LONG_TEXT).where(dialect.one_of(Task.id, "ids"))
 
 
-def load_task(tx: Tx, task_id: int) -> record.Task | None:
-    """One task, deleted or not. In a transaction that writes, its row is locked."""
-    tasks = _tasks(tx, tx.rows(_one(tx.mode == "write"), id=task_id))
-    return tasks[0] if tasks else None
+def load_task(tx: Tx, task_id: int, *, waits: bool = True) -> record.Task | None:
+    """One task, deleted or not. In a transaction that writes, its row is locked.
+
+    Without `waits`, `waiting_for` is left empty, which saves listing a parent's children.
+    """
+    tasks = _tasks(tx.rows(_one(tx.mode == "write"), id=task_id))
+    return next(iter(_with_waits(tx, tasks) if waits else tasks), None)
 
 
 def load_tasks(tx: Tx, ids: Sequence[int], *, long_text: bool = True) -> list[record.Task]:
     """In the order of `ids`. Without `long_text`, descriptions and submissions are not read."""
     if not ids:
         return []
-    found = {task.id: task for task in _tasks(tx, tx.rows(_many(long_text), ids=list(ids)))}
+    found = {task.id: task for task in _with_waits(tx, _tasks(tx.rows(_many(long_text), ids=list(ids))))}
     return [found[task_id] for task_id in ids if task_id in found]
 
 
-def _tasks(tx: Tx, rows: list[Row]) -> list[record.Task]:
-    tasks = [
+def _tasks(rows: list[Row]) -> list[record.Task]:
+    return [
         record.Task._make((*row[:-1], tuple(sorted(map(int, row[-1].split(",")))) if row[-1] else (), ()))
         for row in rows
     ]
+
+
+def _with_waits(tx: Tx, tasks: list[record.Task]) -> list[record.Task]:
     waits = waiting_for(tx, [task for task in tasks if task.is_waiting])
     return [task._replace(waiting_for=waits[task.id]) if task.id in waits else task for task in tasks]

@@ -13,7 +13,8 @@ from peewee import fn
 
 from tam.engine import task as record
 from tam.store import Tx
-from tam.store.models import LIVE, NOT_WAITING, Link, Task
+from tam.store.derived import change_tallies, reindex_all
+from tam.store.models import FREE_STATES, LIVE, NOT_WAITING, Link, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import FINISHED, TERMINAL
 
@@ -74,7 +75,7 @@ def _parents_held_up(dialect: Dialect) -> Query:
 def _shift(dialect: Dialect, count: str) -> Query:
     column = getattr(Task, count)
     query = Task.update({column: column + Param("by")}).where(dialect.one_of(Task.id, "ids"))
-    return query.returning(Task.id, Task.gates, Task.open_children, Task.is_deleted, Task.state)
+    return query.returning(Task.id, Task.project_id, Task.gates, Task.open_children, Task.is_deleted, Task.state)
 
 
 @statement
@@ -125,8 +126,10 @@ def count_new(tx: Tx, ids: Sequence[int]) -> None:
     _apply(tx, gates, Counter(tx.column(_parents_held_up(), ids=ids)))
 
 
-def recount_all(tx: Tx) -> None:
+def rebuild_all(tx: Tx) -> None:
+    """The counts, and the derived tables, whose tally of ready tasks follows from the counts."""
     tx.run(_zero_all())
+    reindex_all(tx)
     count_new(tx, tx.column(_all_ids()))
 
 
@@ -154,6 +157,7 @@ def _is_unmet(task: record.Task) -> bool:
 
 def _apply(tx: Tx, gates: Mapping[int, int], open_children: Mapping[int, int]) -> list[int]:
     free: dict[int, str] = {}
+    ready: Counter[tuple[int, str]] = Counter()
 
     def shift(count: str, changes: Mapping[int, int]) -> dict[int, list[int]]:
         """Returns the tasks that gained their first gate (under 1) or lost their last (under -1)."""
@@ -162,12 +166,15 @@ def _apply(tx: Tx, gates: Mapping[int, int], open_children: Mapping[int, int]) -
             if change:
                 groups[change].append(task_id)
         for change, ids in groups.items():
-            for task_id, gates_now, children_now, deleted, state in tx.rows(_shift(count), by=change, ids=ids):
+            for task_id, project, gates_now, children_now, deleted, state in tx.rows(_shift(count), by=change, ids=ids):
                 free.pop(task_id, None)
                 if deleted:
                     continue
-                if not gates_now and not children_now and state not in TERMINAL:
+                waits = gates_now + children_now
+                if not waits and state not in TERMINAL:
                     free[task_id] = state
+                if state in FREE_STATES:
+                    ready[project, "ready"] += (waits == 0) - (waits == change)
                 if gates_now in (0, change):
                     flipped[1 if change > 0 else -1].append(task_id)
         return flipped
@@ -178,6 +185,7 @@ def _apply(tx: Tx, gates: Mapping[int, int], open_children: Mapping[int, int]) -
         for step, parents in shift("gates", gates).items():
             below.update(dict.fromkeys(tx.column(children(), ids=parents), step))
         gates = below
+    change_tallies(tx, ready)
     # An assignee's time to acknowledge runs from when the task can be started.
     if assigned := [task_id for task_id, state in free.items() if state == "assigned"]:
         tx.run(_restart_clock(), ids=assigned, now=int(tx.now))

@@ -8,7 +8,7 @@ from peewee import JOIN, SQL, fn
 from tam.service.filters import IN_PROJECT, LAPSED
 from tam.service.operation import Data
 from tam.store import Tx
-from tam.store.models import LIVE, NOT_WAITING, UNDER_WAY, Link, Task
+from tam.store.models import LIVE, RESERVED, UNDER_WAY, Link, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import ACK_WITHIN, FINISHED
 
@@ -16,7 +16,7 @@ MOST_SHOWN = 50
 
 
 class _Cause(NamedTuple):
-    state: str
+    tally: str  # if it is zero, no task has this cause
     condition: Query
     began: Query  # the column to sort by
     delay: int = 0
@@ -30,10 +30,8 @@ _CAUSES = {
     "submitted": _Cause("submitted", _in("submitted"), Task.since),
     "revision": _Cause("revision", _in("revision"), Task.since),
     "blocked": _Cause("blocked", _in("blocked"), Task.since),
-    "lease_lapsed": _Cause("in_progress", LAPSED, Task.lease_expires_at),
-    "not_acknowledged": _Cause(
-        "assigned", _in("assigned") & NOT_WAITING & (Task.since <= Param("now") - ACK_WITHIN), Task.since, ACK_WITHIN
-    ),
+    "lease_lapsed": _Cause("leased", LAPSED, Task.lease_expires_at),
+    "not_acknowledged": _Cause("held", RESERVED & (Task.since <= Param("now") - ACK_WITHIN), Task.since, ACK_WITHIN),
 }
 
 
@@ -70,15 +68,15 @@ def _stranded(_: Dialect) -> Query:
 
 
 def attention(tx: Tx, project_id: int, counts: Mapping[str, int], limit: int = MOST_SHOWN) -> Data:
-    """`counts` are the project's `state_counts`. Oldest first."""
+    """`counts` are the project's tallies, those of the states at least. Oldest first."""
     values = {"project": project_id, "now": int(tx.now), "limit": limit}
     stranded = tx.rows(_stranded(), **values) if counts["cancelled"] else []
     found = [(since, task_id, "waits_on_cancelled") for since, task_id in stranded]
     total = len(found)
     for reason, cause in _CAUSES.items():
-        rows = tx.rows(_oldest(reason), **values) if counts[cause.state] else []
+        rows = tx.rows(_oldest(reason), **values) if counts.get(cause.tally, True) else []
         found += [(began + cause.delay, task_id, reason) for began, task_id in rows]
-        if reason == cause.state:
+        if reason == cause.tally:
             total += counts[reason]
         else:
             total += len(rows) if len(rows) < limit else tx.value(_count(reason), **values)

@@ -1,12 +1,12 @@
 """What a front end does with an exception that nothing expected."""
 
-import os
 import time
 import traceback
 from pathlib import Path
 
 from tam.errors import TamError
 from tam.settings import Settings
+from tam.settings.files import open_privately
 from tam.times import iso_at
 
 _LOG_BYTES = 1 << 20
@@ -30,5 +30,5 @@ def _append(path: Path, text: str) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if path.exists() and path.stat().st_size > _LOG_BYTES:
         path.replace(path.with_name(path.name + ".1"))
-    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
+    with open(path, "ab", opener=open_privately) as log:
         log.write(text.encode(errors="replace"))

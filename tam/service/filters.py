@@ -1,12 +1,13 @@
 """Conditions on tasks that lists, the queue and the dashboard share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from peewee import SQL, Select, fn
+from peewee import SQL, fn
 
 from tam.store import Tx
-from tam.store.models import HELD, LEASED, LIVE, NOT_WAITING, READY, SearchText, StateCount, Tag, Task
+from tam.store.derived import tag_tally
+from tam.store.models import HELD, LEASED, LIVE, NOT_WAITING, READY, SearchText, Tag, Tally, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import FAILURES_BEFORE_BLOCK, STATES
 from tam.text import fold
@@ -30,19 +31,23 @@ CANDIDATES = {
 class Shape(NamedTuple):
     """Which filters a query has. Their values are bound when it runs."""
 
-    tags: int = 0
-    rare_tag: bool = False
+    tag: str | None = None  # whether the least used of the tags is "rare" or "common"
+    more_tags: bool = False
     search: bool = False
     priority: bool = False
     assigned: str | None = None  # "to" or "nobody"
 
     def where(self, dialect: Dialect, base: Query = LIVE) -> Query:
         condition = IN_PROJECT & base
-        if self.rare_tag:
+        with_rarest = _tags_in_project(Tag.task_id).where(Tag.tag == Param("tag"))
+        if self.tag == "rare":
             # Adding zero keeps the planner off the project's indexes.
-            condition = Task.id.in_(_tagged("tag0", Tag.task_id)) & (Task.project_id + 0 == Param("project")) & base
-        for place in range(self.rare_tag, self.tags):
-            condition &= fn.EXISTS(_tagged(f"tag{place}", SQL("1")).where(Tag.task_id == Task.id))
+            condition = Task.id.in_(with_rarest) & (Task.project_id + 0 == Param("project")) & base
+        elif self.tag:
+            condition &= fn.EXISTS(with_rarest.where(Tag.task_id == Task.id))
+        if self.more_tags:
+            own = _tags_in_project(fn.COUNT(SQL("*"))).where(dialect.one_of(Tag.tag, "tags"), Tag.task_id == Task.id)
+            condition &= Param("tag_count") == own
         if self.priority:
             condition &= Task.priority == Param("priority")
         if self.assigned:
@@ -52,6 +57,11 @@ class Shape(NamedTuple):
             found = SearchText.select(SQL("1")).where(SearchText.id == Task.id)
             condition &= fn.EXISTS(found.where(dialect.contains(SearchText.folded, "search")))
         return condition
+
+    def candidates(self, dialect: Dialect, kind: str) -> Query:
+        # Assignments and lapsed leases are fewer still than the tasks of a rare tag.
+        shape = self._replace(tag="common") if self.tag and kind != "free" else self
+        return shape.where(dialect, CANDIDATES[kind])
 
 
 class Filter(NamedTuple):
@@ -70,35 +80,41 @@ def task_filter(
     assigned: str | None = None,
 ) -> Filter:
     """`assigned` is an agent's name or "unassigned"."""
-    named = {f"tag{place}": tag for place, tag in enumerate(tags)}
-    sizes = dict(zip(tags, tx.rows(_tag_sizes(len(tags)), project=project_id, **named)[0], strict=True)) if tags else {}
+    sizes = tallies(tx, project_id, map(tag_tally, tags)) if tags else {}
+    rarest = min(tags, key=lambda tag: sizes[tag_tally(tag)], default=None)
     shape = Shape(
-        tags=len(tags),
-        rare_tag=any(size < _RARE_TAG for size in sizes.values()),
+        tag=rarest and ("rare" if sizes[tag_tally(rarest)] < _RARE_TAG else "common"),
+        more_tags=len(sizes) > 1,
         search=bool(search),
         priority=priority is not None,
         assigned=assigned and ("nobody" if assigned == "unassigned" else "to"),
     )
     values = {"project": project_id, "agent": agent or "", "now": int(tx.now), "priority": priority}
     values |= {"assigned": assigned, "search": fold(search or "")}
-    values |= {f"tag{place}": tag for place, tag in enumerate(sorted(sizes, key=sizes.__getitem__))}
+    values |= {"tag": rarest, "tags": list(tags), "tag_count": len(sizes)}
     return Filter(shape, values)
 
 
+def tallies(tx: Tx, project_id: int, names: Iterable[str]) -> dict[str, int]:
+    found = dict.fromkeys(names, 0)
+    return found | dict(tx.rows(_tallies(), project=project_id, names=list(found)))
+
+
 def state_counts(tx: Tx, project_id: int) -> dict[str, int]:
-    return dict.fromkeys(STATES, 0) | dict(tx.rows(_counts(), project=project_id))
+    return tallies(tx, project_id, STATES)
 
 
 @statement
-def _counts(_: Dialect) -> Query:
-    return StateCount.select(StateCount.state, StateCount.tasks).where(StateCount.project_id == Param("project"))
-
-
-def _tagged(parameter: str, column: Query) -> Query:
-    return Tag.select(column).where(Tag.project_id == Param("project"), Tag.tag == Param(parameter))
+def _tallies(dialect: Dialect) -> Query:
+    query = Tally.select(Tally.name, Tally.tasks)
+    return query.where(Tally.project_id == Param("project"), dialect.one_of(Tally.name, "names"))
 
 
 @statement
-def _tag_sizes(_: Dialect, tags: int) -> Query:
-    samples = (_tagged(f"tag{place}", Tag.task_id).limit(_RARE_TAG).alias("some") for place in range(tags))
-    return Select(columns=[some.select_from(fn.COUNT(SQL("*"))) for some in samples])
+def first_lapse(_: Dialect) -> Query:
+    """When the next valid lease runs out, which no commit announces."""
+    return Task.select(fn.MIN(Task.lease_expires_at)).where(IN_PROJECT, LEASED, Task.lease_expires_at > Param("now"))
+
+
+def _tags_in_project(column: Query) -> Query:
+    return Tag.select(column).where(Tag.project_id == Param("project"))

@@ -15,12 +15,13 @@ from tam.store.statement import Dialect, Param, Query, statement
 from tam.times import iso
 
 _MOST_OF_A_KIND = 20
+_BEGINNINGS = ("claimed", "acknowledged")
 _ENDINGS = ("released", "blocked", "reopened", "cancelled", "accepted")
 _RESULTS = ("submitted", "completed")
 
 
-def _ids_of_kind(kind: str, column: Query = Event.id) -> Query:
-    return Event.select(column).where(Event.task_id == Param("id"), Event.event == kind, TELLING)
+def _ids_of_kind(kind: str) -> Query:
+    return Event.select(Event.id).where(Event.task_id == Param("id"), Event.event == kind, TELLING)
 
 
 @statement
@@ -28,7 +29,12 @@ def _telling_events(_: Dialect) -> Query:
     """The latest few of each kind, each by its own index range, however long the task's log is."""
     kinds = ("commented", "rejected", *_ENDINGS, *_RESULTS)
     parts = [_ids_of_kind(kind).order_by(Event.id.desc()) for kind in kinds]
-    parts.append(_ids_of_kind("progress", fn.MAX(Event.id)).group_by(Event.attempt).order_by(Event.attempt.desc()))
+    # An attempt's last note is the latest of all, or the latest before a claim.
+    notes = _ids_of_kind("progress").order_by(Event.id.desc()).limit(1)
+    parts.append(Select(columns=[notes]))
+    for kind in _BEGINNINGS:
+        claims = _ids_of_kind(kind).order_by(Event.id.desc()).limit(_MOST_OF_A_KIND).alias("claims")
+        parts.append(claims.select_from(notes.where(Event.id < claims.c.id)))
     # PostgreSQL would answer `IN … OR IN …` by reading the whole log.
     latest = [Select([part.limit(_MOST_OF_A_KIND).alias("latest")], [SQL("*")]) for part in parts]
     return select_records().where(Event.id.in_(reduce(add, latest)))
@@ -43,7 +49,7 @@ def _finished_dependencies(_: Dialect) -> Query:
 @statement
 def _comments_since_last_word(_: Dialect) -> Query:
     query = select_records().where(Event.task_id == Param("id"), Event.event == "commented", TELLING)
-    for kind in ("progress", "claimed", "acknowledged"):
+    for kind in ("progress", *_BEGINNINGS):
         last = _ids_of_kind(kind).where(Event.actor == Param("agent")).order_by(Event.id.desc()).limit(1)
         query = query.where(Event.id > fn.COALESCE(last, 0))
     return query.where(Event.actor != Param("agent")).order_by(Event.id.desc()).limit(50)
@@ -54,7 +60,8 @@ def handover(tx: Tx, task: record.Task) -> Data:
     told = [event for event in told if event.note or event.metadata.get("deliverables")]
     rejections = [event.note for event in told if event.event == "rejected"]
     dependencies = tx.rows(_finished_dependencies(), id=task.id) if task.depends_on else []
-    return {
+    left_out = {"comments_total": task.comment_count} if task.comment_count > _MOST_OF_A_KIND else {}
+    return left_out | {
         "notes": [_note(event) for event in told if event.event in ("progress", "rejected", *_ENDINGS)],
         "reason": rejections[-1] if rejections else None,
         "comments": [comment_data(event) for event in told if event.event == "commented"],

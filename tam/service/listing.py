@@ -1,7 +1,7 @@
 """Lists of tasks."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from peewee import SQL, Tuple, fn
 
@@ -10,13 +10,14 @@ from tam.engine.loading import load_tasks
 from tam.errors import Invalid
 from tam.service.arguments import Cursor, Priority, StateName, StatusName, clamped, optional_name
 from tam.service.cursors import make_cursor, read_cursor
-from tam.service.filters import CANDIDATES, LAST_CHANCE, Shape, state_counts, task_filter
+from tam.service.filters import CANDIDATES, LAST_CHANCE, Shape, state_counts, tallies, task_filter
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.session import Session
 from tam.service.shapes import TASK_FIELDS, task_data
 from tam.store import Tx
-from tam.store.models import LIVE, Task
+from tam.store.derived import priority_tally, tag_tally
+from tam.store.models import Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import STATES, STATES_OF_STATUS
 from tam.text import checked_tags
@@ -36,12 +37,12 @@ def _field_names(texts: list[str], name: str) -> list[str]:
 
 def _matching(dialect: Dialect, shape: Shape, source: Source, *columns: Query) -> Query:
     candidate, states = source
-    base = CANDIDATES[candidate] if candidate else LIVE
+    condition = shape.candidates(dialect, candidate) if candidate else shape.where(dialect)
     if candidate == "lapsed":
-        base &= ~LAST_CHANCE
+        condition &= ~LAST_CHANCE
     if states:
-        base &= Task.state == states[0] if len(states) == 1 else Task.state.in_(states)
-    return Task.select(*columns).where(shape.where(dialect, base))
+        condition &= Task.state == states[0] if len(states) == 1 else Task.state.in_(states)
+    return Task.select(*columns).where(condition)
 
 
 @statement
@@ -98,13 +99,9 @@ def list_tasks(
         sources = _sources(states, counts, ready)
         pages = [tx.rows(_page(shape, source, bool(cursor)), limit=limit + 1, **values) for source in sources]
         found = sorted((row for page in pages for row in page), reverse=True)
-        if shape == Shape() and not ready:
-            total = sum(counts[each] for each in states)
-        else:
-            total = sum(
-                tx.value(_total(shape, source), **values) if cursor or len(page) > limit else len(page)
-                for source, page in zip(sources, pages, strict=True)
-            )
+        total = 0
+        for source, page in zip(sources, pages, strict=True):
+            total += _size(tx, shape, source, values, counts) if cursor or len(page) > limit else len(page)
         long_text = not fields or "description" in fields or "submission" in fields
         tasks = [task_data(t, tx.now) for t in load_tasks(tx, [row[1] for row in found[:limit]], long_text=long_text)]
         more = len(found) > limit
@@ -118,6 +115,28 @@ def list_tasks(
         }
 
     return session.read(work)
+
+
+def _size(tx: Tx, shape: Shape, source: Source, values: dict[str, Any], counts: dict[str, int]) -> int:
+    """From a tally if there is one; a mix of filters has to be counted."""
+
+    def tally(name: str) -> int:
+        return tallies(tx, values["project"], [name])[name]
+
+    candidate, states = source
+    if shape == Shape() and not candidate:
+        return sum(counts[state] for state in states or STATES)
+    if shape == Shape() and source == ("free", ()):
+        return tally("ready")
+    if source == (None, ()):
+        if shape == Shape(tag=shape.tag):
+            return tally(tag_tally(values["tag"]))
+        if shape == Shape(priority=True):
+            return tally(priority_tally(values["priority"]))
+        if shape == Shape(assigned="nobody"):
+            return sum(counts.values()) - tally("held")
+    size: int = tx.value(_total(shape, source), **values)
+    return size
 
 
 def _sources(states: tuple[str, ...], counts: dict[str, int], ready: bool) -> Sequence[Source]:

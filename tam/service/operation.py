@@ -63,7 +63,9 @@ class Operation:
             if arguments.get(name) is not None:
                 values[name] = parameter.checked(arguments[name])
             elif parameter.required:
-                raise Invalid(f"{name} is required")
+                raise Invalid(
+                    f"{name} cannot be empty; it is required" if parameter.kind is str else f"{name} is required"
+                )
         return values
 
 

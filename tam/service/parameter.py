@@ -40,13 +40,10 @@ class Parameter(NamedTuple):
         return self.arg.check(value, self.name) if self.arg.check else value
 
     def _items(self, value: Any) -> list[Any]:
-        """A list may arrive as one item, or as JSON in a string; numbers also with commas between."""
-        if isinstance(value, str):
-            if value.lstrip().startswith("[") and isinstance(parsed := _parsed(value), list):
-                return parsed
-            if self.kind is int:
-                return [part for part in value.split(",") if part.strip()]
-        return list(value) if isinstance(value, list | tuple) else [value]
+        items = as_list(value)
+        if self.kind is int and items == [value] and isinstance(value, str):
+            return [part for part in value.split(",") if part.strip()]
+        return items
 
     def _scalar(self, sent: Any) -> Any:
         value: Any = _parsed(sent.strip().lower() if self.kind is not dict else sent) if self._parses(sent) else sent
@@ -79,6 +76,13 @@ _KINDS = {
     bool: ("true or false", "a list of true or false"),
     dict: ("an object", "a list of objects"),
 }
+
+
+def as_list(value: Any) -> list[Any]:
+    """A list may arrive as one item, or as JSON in a string."""
+    if isinstance(value, str) and value.lstrip().startswith("[") and isinstance(parsed := _parsed(value), list):
+        return parsed
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def spelling(choice: str) -> str:

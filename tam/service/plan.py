@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, cast
 from peewee import EXCLUDED
 
 from tam.engine.creation import Draft, create_tasks
+from tam.engine.loading import load_tasks
 from tam.engine.task import Request
 from tam.engine.transition import transition
 from tam.service.arguments import optional_name
@@ -17,7 +18,7 @@ from tam.service.parameter import LARGEST_NUMBER, Arg
 from tam.service.plan_items import PlanItem, Reference, checked_items, plan_error
 from tam.service.session import Session
 from tam.store import Tx
-from tam.store.models import LIVE, PlanKey, Task
+from tam.store.models import PlanKey, Task
 from tam.store.statement import Dialect, Param, Query, statement
 
 
@@ -32,8 +33,10 @@ class _DryRun(Exception):
 
 @statement
 def _known_keys(_: Dialect) -> Query:
-    query = PlanKey.select(PlanKey.key, PlanKey.task_id, PlanKey.links).join(Task, on=Task.id == PlanKey.task_id)
-    return query.where(PlanKey.project_id == Param("project_id"), PlanKey.plan == Param("plan"), LIVE)
+    query = PlanKey.select(PlanKey.key, PlanKey.task_id, PlanKey.links, Task.is_deleted)
+    return query.join(Task, on=Task.id == PlanKey.task_id).where(
+        PlanKey.project_id == Param("project_id"), PlanKey.plan == Param("plan")
+    )
 
 
 @statement
@@ -61,10 +64,11 @@ def plan(
     identity = f"name:{name}" if name else f"content:{hashlib.sha256(content).hexdigest()}"
 
     def work(tx: Tx) -> Data:
-        ids, new = _load(session, tx, identity, items)
-        data = {"ids": ids, "created": len(new), "existing": len(items) - len(new)}
+        data, new = _load(session, tx, identity, items)
+        if name and (differing := _differing(tx, [item for item in items if item.key not in new], data["ids"])):
+            data["differing"] = differing
         if dry_run:
-            raise _DryRun(data | {"ids": ids | dict.fromkeys(new), "dry_run": True})
+            raise _DryRun(data | {"ids": data["ids"] | dict.fromkeys(new), "dry_run": True})
         return data
 
     try:
@@ -73,12 +77,13 @@ def plan(
         return rehearsal.args[0]
 
 
-def _load(session: Session, tx: Tx, identity: str, items: list[PlanItem]) -> tuple[dict[str, int], list[str]]:
+def _load(session: Session, tx: Tx, identity: str, items: list[PlanItem]) -> tuple[Data, set[str]]:
     scope = {"project_id": (project_id := session.project(tx).id), "plan": identity}
     known = tx.rows(_known_keys(), **scope)
-    asked = {key: _Links(*json.loads(links)) for key, _, links in known}
+    asked = {key: _Links(*json.loads(links)) for key, _, links, _ in known}
+    deleted = {task_id for _, task_id, _, is_deleted in known if is_deleted}  # these stay deleted
     new = [item for item in items if item.key not in asked]
-    ids = {key: task_id for key, task_id, _ in known}
+    ids = {key: task_id for key, task_id, _, _ in known}
     ids |= zip((item.key for item in new), tx.store.new_task_ids(len(new)), strict=True)
     links = _resolved(tx, project_id, items, ids)
     drafts = [
@@ -86,13 +91,28 @@ def _load(session: Session, tx: Tx, identity: str, items: list[PlanItem]) -> tup
         for item in new
     ]
     create_tasks(tx, session.caller, project_id, drafts, {task_id: key for key, task_id in ids.items()})
-    changed = {key: now for key, now in links.items() if now != asked.get(key)}
+    changed = {key: now for key, now in links.items() if now != asked.get(key) and ids[key] not in deleted}
     for key, now in changed.items():
         if key in asked:
-            _grow(session, tx, ids[key], asked[key], now)
+            _grow(session, tx, ids[key], asked[key], now, deleted)
     rows = (scope | {"key": key, "task_id": ids[key], "links": json.dumps(now)} for key, now in changed.items())
     tx.run_many(_remember_key(), rows)
-    return {item.key: ids[item.key] for item in items}, [item.key for item in new]
+    data = {"ids": {item.key: ids[item.key] for item in items}, "created": len(new), "existing": len(items) - len(new)}
+    if gone := [item.key for item in items if ids[item.key] in deleted]:
+        data["deleted"] = gone
+    return data, {item.key for item in new}
+
+
+def _differing(tx: Tx, items: list[PlanItem], ids: Mapping[str, int]) -> list[str]:
+    """A plan never edits a task that it made before, so it says where the two disagree."""
+    tasks = load_tasks(tx, [ids[item.key] for item in items])
+    return [
+        item.key
+        for item, task in zip(items, tasks, strict=True)
+        if (item.title, item.description, item.priority) != (task.title, task.content, task.priority)
+        or ",".join(item.tags) != task.tags
+        or item.review > task.needs_review
+    ]
 
 
 def _resolved(tx: Tx, project_id: int, items: list[PlanItem], ids: Mapping[str, int]) -> dict[str, _Links]:
@@ -119,12 +139,12 @@ def _resolved(tx: Tx, project_id: int, items: list[PlanItem], ids: Mapping[str, 
     }
 
 
-def _grow(session: Session, tx: Tx, task_id: int, before: _Links, now: _Links) -> None:
+def _grow(session: Session, tx: Tx, task_id: int, before: _Links, now: _Links, deleted: set[int]) -> None:
     """Add only the links that are new in the plan, so that it never undoes a change made on the board."""
     task = session.task(tx, task_id)
-    if request := relinking(tx, task, add=sorted(set(now.depends_on) - set(before.depends_on))):
+    if request := relinking(tx, task, add=sorted(set(now.depends_on) - set(before.depends_on) - deleted)):
         task = transition(tx, session.caller, task, request).task
-    if now.parent not in (None, before.parent, task.parent):
+    if now.parent not in (None, before.parent, task.parent, *deleted):
         reviewed = first_reviewed(tx, [task.parent] if task.parent else [])
         request = Request("update", columns={"parent_id": now.parent}, fields=("parent",), unlinks_reviewed=reviewed)
         transition(tx, session.caller, task, request)

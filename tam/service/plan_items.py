@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tam.errors import Invalid
 from tam.service.arguments import priority_number
-from tam.service.parameter import Arg, Parameter
+from tam.service.parameter import Arg, Parameter, as_list
 from tam.text import PLAN_TASKS, checked_count, checked_name, checked_tags, checked_title, clip
 
 Reference = str | int  # a key of the plan, or a task's id
@@ -35,7 +35,7 @@ def _reference(value: Any) -> Reference:
 
 
 def _references(value: Any) -> tuple[Reference, ...]:
-    values = checked_count(value if isinstance(value, list) else [value], "depends_on")
+    values = checked_count(as_list(value), "depends_on")
     return tuple(dict.fromkeys(map(_reference, values)))
 
 

@@ -14,7 +14,7 @@ from tam.service.session import Session
 from tam.settings.files import set_key
 from tam.settings.marker import MARKER_NAME, repository_root
 from tam.store import Tx
-from tam.store.models import Project
+from tam.store.models import FormerName, Project
 from tam.store.statement import Dialect, Param, Query, insert, statement, update_by_id
 from tam.text import checked_name
 from tam.times import iso, stamp
@@ -48,6 +48,12 @@ def _projects(_: Dialect, named: bool) -> Query:
     # Early Rust versions kept the spaces around a name.
     query = query.where(fn.TRIM(Project.name) == fn.TRIM(Param("name")))
     return query.order_by(Project.is_deleted, (Project.name == Param("name")).desc(), Project.id)
+
+
+@statement
+def _remember_name(_: Dialect) -> Query:
+    query = FormerName.insert(name=Param("name"), project_id=Param("project_id"))
+    return query.on_conflict(conflict_target=(FormerName.name,), preserve=(FormerName.project_id,)).returning()
 
 
 def live_projects(tx: Tx) -> list[ProjectRow]:
@@ -160,8 +166,9 @@ def edit(
     def work(tx: Tx) -> tuple[ProjectRow, ProjectRow]:
         old, taken = _live(tx, name), find_project(tx, new_name)
         if taken and taken.id != old.id:
-            among = " among the deleted ones" if taken.is_deleted else ""
-            raise Conflict(f"project '{new_name}' already exists{among}", project=new_name)
+            how = f" as a deleted project; `tam project add {new_name}` restores it" if taken.is_deleted else ""
+            raise Conflict(f"project '{new_name}' already exists{how}", project=new_name)
+        tx.run(_remember_name(), name=old.name.strip(), project_id=old.id)
         return old, _change(tx, old, name=new_name)
 
     old, project = session.write(work, relink=True)
@@ -180,7 +187,7 @@ def delete(session: Session, name: Name) -> Data:
     def work(tx: Tx) -> ProjectRow:
         project = _live(tx, name)
         if tasks := sum(state_counts(tx, project.id).values()):
-            raise Conflict(f"project '{name}' still has {tasks} task(s); delete them first", project=name)
+            raise Conflict(f"project '{name}' has {tasks} active task(s); delete them first", project=name)
         return _change(tx, project, is_deleted=1)
 
     project = session.write(work, relink=True)
@@ -196,6 +203,12 @@ def review(
     setting: Annotated[Literal["on", "off"] | None, Arg("Leave it out to see the setting", positional=True)] = None,
 ) -> Data:
     """Require a leader's review of every task in a project."""
+
+    def switch(tx: Tx) -> ProjectRow:
+        if name == session.settings.project:
+            session.project(tx)  # this may be a fresh clone's first write
+        return _change(tx, _live(tx, name), review=int(setting == "on"))
+
     if setting is None:
         project = session.read(lambda tx: _live(tx, name))
     elif session.caller.rights != "leader":
@@ -203,5 +216,5 @@ def review(
     else:
         if setting == "off":
             check_attended(session.caller, "project review")
-        project = session.write(lambda tx: _change(tx, _live(tx, name), review=int(setting == "on")), relink=True)
+        project = session.write(switch, relink=True)
     return {"project": project.as_data(), "review": bool(project.review)}

@@ -4,20 +4,29 @@ from functools import reduce
 from operator import add
 from typing import Annotated
 
-from peewee import SQL, Select, fn
+from peewee import SQL, Select
 
 from tam.engine.guards import missing_agent
 from tam.engine.loading import load_tasks
 from tam.engine.task import Request
 from tam.service.arguments import Lease, TagFilter, Wait
-from tam.service.filters import CANDIDATES, IN_PROJECT, LAST_CHANCE, Filter, Shape, state_counts, task_filter
+from tam.service.filters import (
+    CANDIDATES,
+    IN_PROJECT,
+    LAST_CHANCE,
+    Filter,
+    Shape,
+    first_lapse,
+    state_counts,
+    task_filter,
+)
 from tam.service.lifecycle import apply
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.session import Session
 from tam.service.shapes import task_data
 from tam.store import Tx
-from tam.store.models import LEASED, LIVE, NOT_WAITING, PICK_ORDER, UNDER_WAY, Task
+from tam.store.models import LIVE, PICK_ORDER, RESERVED, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import ACK_WITHIN, FINISHED, STATES
 
@@ -26,9 +35,9 @@ from tam.table import ACK_WITHIN, FINISHED, STATES
 def _first_candidates(dialect: Dialect, shape: Shape, lock: str | None) -> Query:
     """Rows that sort in pick order: the caller's assignments, then priority, age and id."""
     parts = []
-    for name, base in CANDIDATES.items():
+    for name in CANDIDATES:
         query = Task.select(SQL("0" if name == "assigned" else "1").alias("rank"), *PICK_ORDER)
-        query = query.where(shape.where(dialect, base)).order_by(*PICK_ORDER).limit(Param("limit"))
+        query = query.where(shape.candidates(dialect, name)).order_by(*PICK_ORDER).limit(Param("limit"))
         if lock:
             query = dialect.locked(query, Task, lock == "skip")
         elif name == "lapsed":
@@ -44,14 +53,9 @@ def _any_unfinished(dialect: Dialect, shape: Shape) -> Query:
 
 
 @statement
-def _first_lapse(_: Dialect) -> Query:
-    return Task.select(fn.MIN(Task.lease_expires_at)).where(IN_PROJECT, LEASED, Task.lease_expires_at > Param("now"))
-
-
-@statement
 def _any_fresh_assignment(_: Dialect) -> Query:
-    fresh = (Task.state == "assigned") & NOT_WAITING & (Task.since > Param("now") - ACK_WITHIN)
-    return Task.select(Task.id).where(IN_PROJECT, UNDER_WAY, fresh, Task.assigned_agent != Param("agent")).limit(1)
+    fresh = RESERVED & (Task.since > Param("now") - ACK_WITHIN)
+    return Task.select(Task.id).where(IN_PROJECT, fresh, Task.assigned_agent != Param("agent")).limit(1)
 
 
 def upcoming(tx: Tx, wanted: Filter, limit: int, lock: str | None = None) -> list[int]:
@@ -86,7 +90,7 @@ def next_task(
 
     def nothing(tx: Tx, found: Filter) -> Data:
         nonlocal lapse_in
-        lapse = tx.value(_first_lapse(), **found.values)
+        lapse = tx.value(first_lapse(), **found.values)
         lapse_in = float("inf") if lapse is None else lapse - tx.now
         return {"task": None, "reason": _reason(tx, found, any_lease=lapse is not None)}
 
@@ -124,6 +128,6 @@ def _reason(tx: Tx, wanted: Filter, *, any_lease: bool) -> str:
     counts = state_counts(tx, wanted.values["project"])
     if not any(count for state, count in counts.items() if state not in FINISHED):
         return "all_done"
-    if wanted.shape.tags and not tx.rows(_any_unfinished(wanted.shape), **wanted.values):
+    if wanted.shape.tag and not tx.rows(_any_unfinished(wanted.shape), **wanted.values):
         return "no_match"
     return "held" if any_lease or tx.rows(_any_fresh_assignment(), **wanted.values) else "needs_human"

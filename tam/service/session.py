@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
+from peewee import fn
+
 from tam.engine.caller import Caller
 from tam.engine.loading import load_task
 from tam.engine.task import Task
@@ -15,7 +17,7 @@ from tam.service.operation import Data, find_operation
 from tam.settings import Settings
 from tam.store import Store, Tx, open_store
 from tam.store.base import T
-from tam.store.models import Project
+from tam.store.models import FormerName, Project
 from tam.store.statement import Dialect, Param, Query, statement
 
 _CANCEL_CHECK_SECONDS = 0.1
@@ -99,6 +101,10 @@ class Session:
             project = ProjectRef._make(rows[0])
         elif name.strip() != (self.settings.marker_project or "").strip():
             raise NotFound(f"project '{name}' not found; `tam project add` makes one", project=name)
+        elif renamed := tx.value(_renamed_to(), name=name.strip()):
+            raise NotFound(
+                f"project '{name}' was renamed to '{renamed}'; `tam init NAME` updates .tam.toml", project=name
+            )
         elif tx.mode == "read":
             project = ProjectRef(0, name.strip(), 0)
         else:
@@ -109,8 +115,8 @@ class Session:
         self.project_name = project.name
         return project
 
-    def task(self, tx: Tx, task_id: int, *, deleted_too: bool = False) -> Task:
-        task = load_task(tx, task_id)
+    def task(self, tx: Tx, task_id: int, *, deleted_too: bool = False, waits: bool = True) -> Task:
+        task = load_task(tx, task_id, waits=waits)
         if task is None:
             raise NotFound(f"task {task_id} not found", task_id=task_id)
         if self.settings.scoped and task.project.strip() != (self.settings.project or "").strip():
@@ -139,8 +145,12 @@ class Session:
 
 @statement
 def _live_project(_: Dialect, trimmed: bool = False) -> Query:
-    from peewee import fn
-
     name = fn.TRIM(Project.name) if trimmed else Project.name  # early Rust versions kept the spaces
     query = Project.select(Project.id, Project.name, Project.review)
     return query.where(name == Param("name"), Project.is_deleted == 0).order_by(Project.id)
+
+
+@statement
+def _renamed_to(_: Dialect) -> Query:
+    query = Project.select(Project.name).join(FormerName, on=FormerName.project_id == Project.id)
+    return query.where(FormerName.name == Param("name"), Project.is_deleted == 0)

@@ -5,7 +5,7 @@ from peewee import SQL, fn
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.attention import attention
-from tam.service.filters import IN_PROJECT, state_counts, task_filter
+from tam.service.filters import IN_PROJECT, LAPSED, state_counts, tallies, task_filter
 from tam.service.handover import handover
 from tam.service.operation import Data, operation
 from tam.service.queue import upcoming
@@ -13,9 +13,9 @@ from tam.service.session import Session
 from tam.service.shapes import task_data
 from tam.settings import redacted
 from tam.store import Tx
-from tam.store.models import HELD, LEASED, PICK_ORDER, Task
+from tam.store.models import HELD, PICK_ORDER, Task
 from tam.store.statement import Dialect, Param, Query, statement
-from tam.table import STATES_OF_STATUS
+from tam.table import STATES, STATES_OF_STATUS
 
 _BRIEF_BYTES = 3_600  # leaves room for an envelope within 4 kB
 _BRIEF_TASKS = 10
@@ -23,8 +23,8 @@ _BRIEF_FIELDS = ("id", "title", "state", "attempt", "review", "lease_expires_at"
 
 
 @statement
-def _valid_leases(_: Dialect) -> Query:
-    return Task.select(fn.COUNT(SQL("*"))).where(IN_PROJECT, LEASED, Task.lease_expires_at > Param("now"))
+def _lapsed_leases(_: Dialect) -> Query:
+    return Task.select(fn.COUNT(SQL("*"))).where(IN_PROJECT, LAPSED)
 
 
 @statement
@@ -39,10 +39,11 @@ def status(session: Session) -> Data:
 
     def work(tx: Tx) -> Data:
         project = session.project(tx)
-        states = state_counts(tx, project.id)
+        tallied = tallies(tx, project.id, (*STATES, "held", "leased"))
+        states = {state: tallied[state] for state in STATES}
         counts = {name.replace("-", "_"): sum(states[s] for s in group) for name, group in STATES_OF_STATUS.items()}
         wanted = task_filter(tx, project.id, session.caller.agent)
-        leased = tx.value(_valid_leases(), **wanted.values)
+        leased = tallied["leased"] and tallied["leased"] - tx.value(_lapsed_leases(), **wanted.values)
         return {
             "project": project.as_data(),
             "counts": counts,
@@ -50,7 +51,7 @@ def status(session: Session) -> Data:
             "unassigned": counts["todo"] + counts["in_progress"] - leased,
             "next": [task_data(task, tx.now) for task in load_tasks(tx, upcoming(tx, wanted, 10))],
             "states": states,
-            **attention(tx, project.id, states),
+            **attention(tx, project.id, tallied),
         }
 
     return session.read(work)
@@ -88,7 +89,7 @@ def _advice(session: Session, held: list[record.Task], needy: list[Data]) -> str
 
     for task in held:
         if task.state == "in_progress":
-            return wording(session, "task.show", id=task.id)
+            return wording(session, "task.show" if task.lease_expires_at else "task.claim", id=task.id)
         if not task.is_waiting:
             return wording(session, "task.ack" if session.caller.rights == "worker" else "task.claim", id=task.id)
     if needy:

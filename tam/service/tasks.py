@@ -98,7 +98,7 @@ def show(session: Session, id: TaskId) -> Data:
 
 @operation(
     "task.update",
-    effect="write",
+    effect="destroy",  # it overwrites text
     tool="tam_task_update",
     examples=("tam task update 12 --priority 1 --tags bug,backend", "tam task update 12 --status todo"),
 )

@@ -103,7 +103,7 @@ def events(
 @operation("task.history", effect="read", examples=("tam task history 12",))
 def history(session: Session, id: TaskId) -> Data:
     """Show a task's changes of state and progress notes: the latest 50."""
-    return session.read(lambda tx: task_history(tx, session.task(tx, id, deleted_too=True)))
+    return session.read(lambda tx: task_history(tx, session.task(tx, id, deleted_too=True, waits=False)))
 
 
 @operation("task.events", effect="read", tool="tam_task_events", examples=("tam task events 12 --json",))
@@ -115,7 +115,7 @@ def task_events(
     """Read a task's events, oldest first."""
 
     def work(tx: Tx) -> Data:
-        task = session.task(tx, id, deleted_too=True)
+        task = session.task(tx, id, deleted_too=True, waits=False)
         found = [record.as_event() for record in latest_records(tx, id, limit or LARGEST_NUMBER)]
         return {"events": found, "total": max(task.event_count, len(found)) if limit else len(found)}
 

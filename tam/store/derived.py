@@ -1,27 +1,30 @@
-"""Tags, search text and state counts: copies of what the task rows say, kept in shapes that are quick to ask."""
+"""Tags, search text and tallies: copies of what the task rows say, kept in shapes that are quick to ask."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from peewee import EXCLUDED
 
 from tam.store.base import Tx, Values
-from tam.store.models import SearchText, StateCount, Tag, Task
+from tam.store.models import FREE_STATES, SearchText, Tag, Tally, Task
 from tam.store.statement import Dialect, Param, Query, insert, statement, update_by_id
 from tam.text import fold
 
-# What `index_tasks` needs of each row.
-SOURCE_COLUMNS = ("id", "project_id", "state", "is_deleted", "tags", "title", "content", "origin")
+# What the derived rows are made from. A new row may leave out those on the second line.
+SOURCE_COLUMNS = (
+    *("id", "project_id", "state", "is_deleted", "priority", "tags", "title", "content", "origin"),
+    *("assigned_agent", "lease_expires_at", "gates", "open_children"),
+)
 _TAG_COLUMNS = ("project_id", "tag", "task_id")
 
 
 @statement
 def _add_to_count(_: Dialect) -> Query:
     return (
-        StateCount.insert(project_id=Param("project_id"), state=Param("state"), tasks=Param("tasks"))
+        Tally.insert(project_id=Param("project_id"), name=Param("name"), tasks=Param("tasks"))
         .on_conflict(
-            conflict_target=(StateCount.project_id, StateCount.state),
-            update={StateCount.tasks: StateCount.tasks + EXCLUDED.tasks},
+            conflict_target=(Tally.project_id, Tally.name),
+            update={Tally.tasks: Tally.tasks + EXCLUDED.tasks},
         )
         .returning()
     )
@@ -39,7 +42,7 @@ def _source_page(_: Dialect) -> Query:
 
 
 @statement
-def _clear(_: Dialect, model: type[Tag | SearchText | StateCount]) -> Query:
+def _clear(_: Dialect, model: type[Tag | SearchText | Tally]) -> Query:
     return model.delete()
 
 
@@ -52,12 +55,38 @@ def indexed_tags(task: Values) -> set[str]:
     return set() if task["is_deleted"] else set(filter(None, task["tags"].split(",")))
 
 
+def tag_tally(tag: str) -> str:
+    return f"tag:{tag}"
+
+
+def priority_tally(priority: int) -> str:
+    return f"priority:{priority}"
+
+
+def tallies_of(task: Values) -> list[tuple[int, str]]:
+    """The tallies that count this task."""
+    if task["is_deleted"]:
+        return []
+    names = [task["state"], priority_tally(task["priority"]), *map(tag_tally, indexed_tags(task))]
+    if task.get("assigned_agent") is not None:
+        names += ["held"] if task.get("lease_expires_at") is None else ["held", "leased"]
+    if task["state"] in FREE_STATES and not (task.get("gates") or task.get("open_children")):
+        names.append("ready")
+    return [(task["project_id"], name) for name in names]
+
+
+def change_tallies(tx: Tx, changes: Mapping[tuple[int, str], int]) -> None:
+    for (project_id, name), change in changes.items():
+        if change:
+            tx.at_commit(_add_to_count(), {"project_id": project_id, "name": name, "tasks": change})
+
+
 def index_tasks(tx: Tx, tasks: Sequence[Values]) -> None:
     """Add the derived rows of tasks that were just inserted."""
     tx.run_many(insert(SearchText, ("id", "folded")), ({"id": t["id"], "folded": search_text(t)} for t in tasks))
     if tags := [row for task in tasks for row in _tag_rows(task, indexed_tags(task))]:
         tx.run_many(insert(Tag, _TAG_COLUMNS), tags)
-    _count(tx, added=tasks, removed=())
+    change_tallies(tx, Counter(tally for task in tasks for tally in tallies_of(task)))
 
 
 def reindex_task(tx: Tx, before: Values, after: Values) -> None:
@@ -69,12 +98,13 @@ def reindex_task(tx: Tx, before: Values, after: Values) -> None:
         tx.run_many(_drop_tag(), _tag_rows(after, old - new))
     if new - old:
         tx.run_many(insert(Tag, _TAG_COLUMNS), _tag_rows(after, new - old))
-    if before["state"] != after["state"] or before["is_deleted"] != after["is_deleted"]:
-        _count(tx, added=(after,), removed=(before,))
+    changes = Counter(tallies_of(after))
+    changes.subtract(tallies_of(before))
+    change_tallies(tx, changes)
 
 
 def reindex_all(tx: Tx) -> None:
-    for model in (Tag, SearchText, StateCount):
+    for model in (Tag, SearchText, Tally):
         tx.run(_clear(model))
     after = 0
     while page := tx.rows(_source_page(), after=after):
@@ -84,13 +114,3 @@ def reindex_all(tx: Tx) -> None:
 
 def _tag_rows(task: Values, tags: Iterable[str]) -> list[Values]:
     return [{"project_id": task["project_id"], "tag": tag, "task_id": task["id"]} for tag in tags]
-
-
-def _count(tx: Tx, added: Iterable[Values], removed: Iterable[Values]) -> None:
-    changes: Counter[tuple[int, str]] = Counter()
-    for step, tasks in ((1, added), (-1, removed)):
-        for task in tasks:
-            if not task["is_deleted"]:
-                changes[task["project_id"], task["state"]] += step
-    for (project_id, state), change in changes.items():
-        tx.at_commit(_add_to_count(), {"project_id": project_id, "state": state, "tasks": change})

@@ -21,6 +21,23 @@ if TYPE_CHECKING:
 
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _OLD_INDEXES = ("idx_task_events_task", "idx_task_project_status", "idx_task_assignee", "idx_task_idempotency")
+# A typical large board: an index's rows, then the rows that share each longer prefix of its columns.
+_STATISTICS = {
+    None: "100000",
+    "task_by_age": "100000 50000 1 1",
+    "task_by_state": "100000 50000 25000 1 1 1",
+    "task_ready": "1000 500 100 1 1",
+    "task_ready_by_age": "1000 500 1 1",
+    "task_queued": "50000 25000 5000 1 1",
+    "task_under_way": "100 50 10 1 1",
+    "task_closed": "50000 25000 1 1",
+    "task_leased": "20 10 1",
+    "task_reserved": "10 5 1",
+    "task_held": "20 10 2 1 1 1 1",
+    "task_children": "50000 5",
+    "task_origin": "50000 25000 1",
+    "task_key": "1000 500 1",
+}
 
 
 def migrate(store: "SqliteStore") -> None:
@@ -29,7 +46,7 @@ def migrate(store: "SqliteStore") -> None:
         raise TamError(f"tam needs SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}")
     database = store.database
     schema.refuse_newer(store.pragma("user_version"), store.location)
-    tables = set(database.get_tables()) - {"sqlite_sequence"}
+    tables = {name for name in database.get_tables() if not name.startswith("sqlite_")}
     if tables and not ("project" in tables and {"title", "content", "status"} <= _columns(store, "task")):
         raise TamError(f"{store.location} is another program's database, not a tam board")
     store.pragma("journal_mode = WAL")
@@ -46,6 +63,7 @@ def migrate(store: "SqliteStore") -> None:
         else:
             schema.create_tables(database)
         schema.create_indexes(database)
+        _describe_indexes(store)
         _guard_against_old_programs(store)
         store.pragma(f"user_version = {FORMAT}")
         database.execute_sql("COMMIT")
@@ -153,6 +171,14 @@ def _fill_tasks(store: "SqliteStore") -> None:
             FROM task_events GROUP BY task_id
         ) WHERE task_id = task.id
     """)
+
+
+def _describe_indexes(store: "SqliteStore") -> None:
+    """Fixed statistics, so that each query takes the index made for it whatever the board holds."""
+    store.database.execute_sql("ANALYZE sqlite_master")  # makes the table
+    store.database.execute_sql("DELETE FROM sqlite_stat1")
+    store.database.cursor().executemany("INSERT INTO sqlite_stat1 VALUES ('task', ?, ?)", _STATISTICS.items())
+    store.database.execute_sql("ANALYZE sqlite_master")  # reads it again
 
 
 def _guard_against_old_programs(store: "SqliteStore") -> None:

@@ -36,6 +36,16 @@ class Project(Model):
     review = _number(0)
 
 
+class FormerName(Model):
+    """Lets a checkout whose .tam.toml missed a rename be told so, in place of starting an empty project."""
+
+    name: Field = TextField(primary_key=True)
+    project_id = _reference("project")
+
+    class Meta:
+        table_name = "project_former_name"
+
+
 class Task(Model):
     id: Field = BigAutoField()
     project_id = _reference("project")
@@ -142,19 +152,19 @@ class SearchText(Model):
         table_name = "task_search"
 
 
-class StateCount(Model):
-    """Derived: how many undeleted tasks are in each state."""
+class Tally(Model):
+    """Derived: how many undeleted tasks are in each state, have each tag, and so on; see derived.py."""
 
     project_id: Field = BigIntegerField()
-    state: Field = TextField()
+    name: Field = TextField()
     tasks: Field = BigIntegerField()
 
     class Meta:
         table_name = "task_count"
-        primary_key = CompositeKey("project_id", "state")
+        primary_key = CompositeKey("project_id", "name")
 
 
-MODELS = (Project, Task, Event, Link, PlanKey, Tag, SearchText, StateCount)
+MODELS = (Project, FormerName, Task, Event, Link, PlanKey, Tag, SearchText, Tally)
 
 # SQLite uses a partial index only for a query that repeats its condition, so both take it from here.
 LIVE = Task.is_deleted == 0
@@ -166,6 +176,7 @@ UNDER_WAY = LIVE & Task.state.in_(("assigned", "in_progress", "submitted", "revi
 CLOSED = LIVE & (Task.status == 2)
 LEASED = LIVE & Task.lease_expires_at.is_null(False)
 HELD = LIVE & Task.assigned_agent.is_null(False)
+RESERVED = HELD & Task.lease_expires_at.is_null() & NOT_WAITING  # ready, but its assignee has taken no lease
 KEYED = LIVE & Task.idempotency_key.is_null(False) & (Task.idempotency_key != "")
 IN_HISTORY = Event.in_history == 1
 TELLING = Event.event.not_in(("created", "updated", "heartbeat"))

@@ -3,6 +3,8 @@
 import json
 import os
 from collections.abc import Iterable
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import peewee
@@ -18,6 +20,7 @@ from tam.store.statement import Insert
 
 _OLDEST_SERVER = 13
 _MESSAGE_CHARACTERS = 1 << 20
+_COPY_ROWS = 200
 # The URL may override these. With them, a server that has gone silent is noticed in about 20 seconds.
 _DEFAULTS = {
     "fallback_application_name": "tam",
@@ -84,7 +87,11 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     def queue_rows(self, statement: Insert, rows: Iterable[Values]) -> int:
         """Many rows to a statement, which is several times quicker than one each. Returns how many."""
         columns = ", ".join(f'"{name}"' for name in statement.columns)
-        table = statement.table
+        table, rest = statement.table, iter(rows)
+        first = list(islice(rest, _COPY_ROWS))
+        rows = chain(first, rest)
+        if self.may_split and len(first) == _COPY_ROWS:
+            return self._copy(f"COPY {table} ({columns}) FROM STDIN", map(itemgetter(*statement.columns), rows))
         sql = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
         batch: list[str] = []
         count = size = 0
@@ -97,6 +104,16 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         if batch:
             self.queue(sql, [f"[{','.join(batch)}]"])
         return count
+
+    def _copy(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> int:
+        """Dearer in round trips, but the server loads rows while the next ones are made."""
+        if self._queue:
+            self._send()
+        cursor = self.cursor()
+        with cursor.copy(sql) as copy:
+            for row in rows:
+                copy.write_row(row)
+        return cursor.rowcount
 
     def ask(self, sql: str, values: Any = None) -> psycopg.Cursor[tuple[Any, ...]]:
         """Send what is queued, then this. The cursor holds the last statement's answer."""

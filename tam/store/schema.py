@@ -18,20 +18,22 @@ TASK_CHECKS = (
 )
 
 
-def _indexes() -> list[Any]:
+def indexes() -> list[Any]:
     def index(name: str, *columns: Any, where: Any = None, unique: bool = False) -> Any:
         return peewee.ModelIndex(columns[0].model, columns, where=where, unique=unique, name=name)
 
     project, pick, age = Task.project_id, models.PICK_ORDER, (Task.created, Task.id)
-    waits = (Task.gates, Task.open_children)
+    takeover = (Task.gates, Task.open_children, Task.failures, Task.assigned_agent, Task.is_deleted)
     return [
         index("task_by_age", project, *age, where=models.LIVE),
         index("task_by_state", project, Task.state, *age, Task.priority, where=models.LIVE),
         index("task_ready", project, *pick, where=models.READY),
+        index("task_ready_by_age", project, *age, where=models.READY),
         index("task_queued", project, *pick, where=models.QUEUED),
-        index("task_under_way", project, Task.state, Task.since, Task.id, *waits, where=models.UNDER_WAY),
+        index("task_under_way", project, Task.state, Task.since, Task.id, where=models.UNDER_WAY),
         index("task_closed", project, Task.since, Task.id, where=models.CLOSED),
-        index("task_leased", project, Task.lease_expires_at, *pick, *waits, where=models.LEASED),
+        index("task_leased", project, Task.lease_expires_at, *pick, *takeover, where=models.LEASED),
+        index("task_reserved", project, Task.since, where=models.RESERVED),
         index("task_held", project, Task.assigned_agent, Task.state, *pick, where=models.HELD),
         index("task_children", Task.parent_id, where=Task.parent_id.is_null(False)),
         index("task_origin", project, Task.origin, where=Task.origin.is_null(False)),
@@ -39,7 +41,7 @@ def _indexes() -> list[Any]:
         index("link_dependents", Link.on_id, Link.task_id),
         index("key_of_task", PlanKey.task_id),  # or each insert scans plan_key while a deferred key is unmet
         index("event_of_task", Event.task_id, Event.id),
-        index("event_of_kind", Event.task_id, Event.event, Event.id, Event.attempt, where=models.TELLING),
+        index("event_of_kind", Event.task_id, Event.event, Event.id, where=models.TELLING),
         index("event_of_project", Event.project_id, Event.id),
         index("entry_of_task", Event.task_id, Event.id, where=models.IN_HISTORY),
         index("entry_of_project", Event.project_id, Event.id, where=models.IN_HISTORY),
@@ -69,7 +71,7 @@ def create_tables(database: peewee.Database, tables: Iterable[Any] = models.MODE
 
 
 def create_indexes(database: peewee.Database) -> None:
-    for index in _indexes():
+    for index in indexes():
         database.execute(peewee.ValueLiterals(index))
 
 

@@ -80,3 +80,14 @@ def test_the_workflow_is_paged_and_draws_any_title_as_text(board):
     assert ([node["id"] for node in rest["nodes"]], rest["total"], rest["next_cursor"]) == ([4], 4, None)
     label = rest["mermaid"].splitlines()[1].removeprefix('    t4["').removesuffix('<br>planned"]:::planned')
     assert "script" in label and not set(label) & set('"[]<>`%')
+
+
+def test_a_repeat_neither_revives_nor_edits_a_task_and_says_so(board):
+    board.human("plan", name="login", tasks=PLAN)
+    board.human("task.del", id=2)
+    tasks = [PLAN[0] | {"review": True}, *PLAN[1:], {"key": "docs", "title": "Docs", "depends_on": '["api"]'}]
+    reply = board.human("plan", name="login", tasks=tasks)
+    assert (reply["created"], reply["deleted"], reply["differing"]) == (1, ["api"], ["ui"])
+    assert (board.task(1)["review"], board.task(4)["waiting_for"]) == (False, [])
+    board.human("task.restore", id=2)
+    assert board.task(4)["waiting_for"] == [2]

@@ -74,3 +74,17 @@ def test_the_configs_project_does_not_scope_ids(fresh):
         fresh()("task.add", title=name)
     caller = fresh()
     assert (caller("task.done", id=1)["task"]["project"], caller.session.project_name) == ("a", "a")
+
+
+def test_a_checkout_that_missed_a_rename_is_told_so(fresh):
+    fresh()("init", name="web")
+    fresh()("project.edit", name="web", new_name="shop")
+    Path(".tam.toml").write_text('project = "web"\n')
+    for name, arguments in (("task.next", {}), ("task.add", {"title": "x"})):
+        assert "renamed to 'shop'" in fresh().refused(name, **arguments).message
+    assert [project["name"] for project in fresh()("project.list")] == ["shop"]
+
+
+def test_switching_review_on_can_be_a_fresh_clones_first_write(fresh):
+    Path(".tam.toml").write_text('project = "web"\n')
+    assert fresh()("project.review", name="web", setting="on")["review"]

@@ -77,3 +77,11 @@ def test_a_brief_stays_small_however_much_there_is(sqlite_board):
     brief = sqlite_board.leader()("brief")
     assert len(to_json(brief).encode()) < 3700
     assert (brief["truncated"], brief["tasks_total"], brief["attention_total"]) == (True, 12, 12)
+
+
+def test_an_assignment_that_was_started_without_a_lease_is_not_stranded(board):
+    task = task_in(board, "assigned")
+    board.human("task.start", id=task)
+    assert board.agent("ada")("brief")["next"].startswith("tam task claim 1")
+    board.advance(901)
+    assert attention(board) == [(task, "not_acknowledged")]

@@ -134,3 +134,29 @@ def test_another_projects_ids_are_out_of_scope(board):
     board.human("project.add", name="other")
     assert board.actor(project="other").refused("task.done", id=task).code == "not_found"
     assert board.actor(project="nowhere").refused("task.list").code == "not_found"
+
+
+def test_a_filter_takes_as_many_tags_as_a_task_does(board):
+    tags = [f"t{number}" for number in range(1000)]
+    board.add(tags=tags[1:])
+    assert ids(board, tag=tags) == []
+    assert board.add(tags=tags) == board.human("task.next", tags=tags)["task"]["id"]
+
+
+@pytest.mark.parametrize(
+    ("filters", "total"),
+    [
+        ({"priority": 1}, 3),
+        ({"tag": ["x"]}, 3),
+        ({"assigned": "unassigned"}, 4),
+        ({"ready": True}, 3),
+        ({"priority": 1, "tag": ["x"]}, 2),
+    ],
+)
+def test_the_total_counts_what_a_short_page_leaves_out(board, filters, total):
+    for tags, priority in ((["x"], 1), (["x"], 1), (["x"], 1), ([], 1), (["x"], 2), ([], 3)):
+        board.add(tags=tags, priority=priority)
+    board.human("task.del", id=1)
+    board.agent("ada")("task.claim", id=2)
+    board.human("task.depend", id=3, on=[4])
+    assert board.human("task.list", limit=1, **filters)["total"] == total == len(ids(board, **filters))

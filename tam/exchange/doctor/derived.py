@@ -1,17 +1,17 @@
 """Checks of everything that is worked out from tasks, links and events, and its rebuilding."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from peewee import JOIN, Case, fn
 
-from tam.engine.waits import recount_all
+from tam.engine.waits import rebuild_all
 from tam.exchange.doctor.finding import FIX, Finding, about
 from tam.exchange.snapshot import page_of, pages
 from tam.store import Tx
-from tam.store.derived import SOURCE_COLUMNS, indexed_tags, reindex_all, search_text
-from tam.store.models import LIVE, Event, Link, SearchText, StateCount, Tag, Task
+from tam.store.derived import SOURCE_COLUMNS, indexed_tags, search_text, tallies_of
+from tam.store.models import Event, Link, SearchText, Tag, Tally, Task
 from tam.store.statement import Dialect, Query, statement, update_by_id
 from tam.table import FINISHED
 
@@ -57,10 +57,8 @@ def _stray_search_text(_: Dialect) -> Query:
 
 
 @statement
-def _state_counts(_: Dialect, stored: bool) -> Query:
-    if stored:
-        return StateCount.select(StateCount.project_id, StateCount.state, StateCount.tasks).where(StateCount.tasks != 0)
-    return Task.select(Task.project_id, Task.state, fn.COUNT(Task.id)).where(LIVE).group_by(Task.project_id, Task.state)
+def _tallies(_: Dialect) -> Query:
+    return Tally.select(Tally.project_id, Tally.name, Tally.tasks)
 
 
 def _miscounted(tx: Tx) -> Iterator[dict[str, int]]:
@@ -74,25 +72,27 @@ def check_derived(tx: Tx) -> list[Finding]:
     for task_id, *tag in tx.run(_tags()):
         stored_tags[task_id].append(tuple(tag))
     wrong_text, wrong_tags = tx.column(_stray_search_text()), []
+    tallies = Counter({(project_id, name): -tasks for project_id, name, tasks in tx.run(_tallies())})
     for page in pages(tx, _sources()):
         for *row, folded in page:
             task = dict(zip(SOURCE_COLUMNS, row, strict=True))
+            tallies.update(tallies_of(task))
             if folded != search_text(task):
                 wrong_text.append(task["id"])
             if set(stored_tags.pop(task["id"], ())) != {(task["project_id"], tag) for tag in indexed_tags(task)}:
                 wrong_tags.append(task["id"])
-    counts = set(tx.rows(_state_counts(True))) ^ set(tx.rows(_state_counts(False)))
+    wrong_waits = tx.column(_wrong_waits())  # which would put the tally of ready tasks out as well
+    miscounted = {project for (project, name), off in tallies.items() if off and not (wrong_waits and name == "ready")}
     return [
-        *about(tx.column(_wrong_waits()), "the count of what it waits for is wrong", FIX),
+        *about(wrong_waits, "the count of what it waits for is wrong", FIX),
         *about([row["id"] for row in _miscounted(tx)], "the count of its events is wrong", FIX),
         *about(wrong_text, "the text that search uses is out of date", FIX),
         *about([*wrong_tags, *stored_tags], "the tag index is out of date", FIX),
-        *about(sorted({row[0] for row in counts}, key=str), "the count of tasks in a state is wrong", FIX, "project"),
+        *about(sorted(miscounted, key=str), "the count of tasks by state, tag or priority is wrong", FIX, "project"),
     ]
 
 
 def rebuild_derived(tx: Tx) -> None:
-    reindex_all(tx)
-    recount_all(tx)
+    rebuild_all(tx)
     if rows := list(_miscounted(tx)):
         tx.run_many(update_by_id(Task, _COUNTS), rows)

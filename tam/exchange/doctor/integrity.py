@@ -11,10 +11,10 @@ from tam.exchange.doctor.finding import FIX, RESTORE, Finding, about
 from tam.exchange.projects import every_project
 from tam.exchange.snapshot import page_of, pages
 from tam.store import Tx, schema
-from tam.store.models import MODELS, SearchText, StateCount, Tag, Task
+from tam.store.models import MODELS, SearchText, Tag, Tally, Task
 from tam.store.statement import Dialect, Query, statement
 
-_DERIVED_TABLES = (Tag, SearchText, StateCount)
+_DERIVED_TABLES = (Tag, SearchText, Tally)
 _INDEX_DAMAGE = ("missing from index", "wrong # of entries in index")
 _REWRITE = f"set that field again if a command can, or else {RESTORE}"
 
@@ -26,7 +26,7 @@ def _missing(tx: Tx) -> tuple[list[Any], list[Any]]:
     models: tuple[Any, ...] = MODELS
     return (
         [model for model in models if model._meta.table_name not in tables],
-        [index for index in schema._indexes() if index._name not in present],
+        [index for index in schema.indexes() if index._name not in present],
     )
 
 
