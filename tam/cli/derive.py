@@ -1,6 +1,6 @@
 """An operation's typer command, derived from its declaration."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from inspect import Parameter as Declared
 from inspect import Signature
 from typing import Any, Literal
@@ -14,6 +14,8 @@ from tam.service import Operation
 from tam.service.arguments import task_id
 from tam.service.parameter import Parameter
 from tam.text import TEXT_BYTES
+
+_ALSO_SPELLED = {"--tag": ("--tags",)}
 
 
 def command_of(operation: Operation) -> Callable[..., None]:
@@ -73,11 +75,22 @@ def _declarations(operation: Operation, parameter: Parameter) -> Iterator[Declar
         option = option_of(parameter)
         if kind is bool and default is None:
             option += f"/--no-{option[2:]}"
-        yield _keyword(parameter.name, kind, typer.Option(default, option, **details))
+        yield _keyword(parameter.name, kind, typer.Option(default, option, *_ALSO_SPELLED.get(option, ()), **details))
     if arg.from_file:
         words = f"Read the {parameter.name} from a file, or - for standard input"
         source = typer.Option(None, *file_options(operation, parameter), help=words, metavar="FILE")
         yield _keyword(f"{parameter.name}_file", str, source)
+
+
+def with_ids_joined(words: Sequence[str], options: Collection[str]) -> list[str]:
+    """`--on 1 2` as `--on 1,2`, since typer gives an option a fixed number of values."""
+    joined: list[str] = []
+    for word in words:
+        if len(joined) > 1 and joined[-2] in options and word.removeprefix("#").isdecimal():
+            joined[-1] += f",{word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _id(text: str) -> int:
@@ -99,6 +112,8 @@ def _arguments(operation: Operation, given: dict[str, Any]) -> dict[str, Any]:
             if value is not None:
                 raise Invalid(f"give the {name} or a file that holds it, not both")
             value = read_text(source, f"the {name}", TEXT_BYTES)
+        elif parameter.arg.from_file and value == "-":  # or piped text would be lost, with a success message
+            raise Invalid(f"to read the {name} from standard input, use {file_options(operation, parameter)[0]} -")
         elif parameter.many and value:
             value = [each for ids in value for each in ids] if parameter.kind is int else list(value)
         elif parameter.many:

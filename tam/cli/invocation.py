@@ -9,6 +9,7 @@ from tam.errors import BrokenConfig, Invalid, TamError
 from tam.service import Data, Session
 from tam.service.session import caller_of
 from tam.settings import Settings, load_settings
+from tam.settings.files import offer_config
 from tam.text import printable, to_json
 
 SCHEMA = "tam.agent/v1"
@@ -70,6 +71,8 @@ class Invocation:
     def close(self) -> None:
         if "session" in self.__dict__:
             self.session.store.close()
+            if self.settings.sources["db"] == "default":
+                offer_config(self.settings.config_file)
 
 
 def is_terminal(stream: TextIO | None) -> bool:

@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from tam import __version__
-from tam.cli.derive import command_of
+from tam.cli.derive import command_of, option_of, with_ids_joined
 from tam.cli.invocation import Invocation, is_terminal
 from tam.errors import TamError
 from tam.service import all_operations, find_operation
@@ -139,12 +139,28 @@ class _WithManual:
 
 
 class _Leaf(_WithManual, TyperCommand):
-    pass
+    id_list_options: Sequence[str] = ()
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        joined = with_ids_joined(args, self.id_list_options)
+        if joined == args:
+            return super().parse_args(ctx, args)
+        try:  # as typed first, because the last number may be the command's own ID
+            return super().parse_args(ctx, args)
+        except typer.TyperException:
+            ctx.params.clear()
+            return super().parse_args(ctx, joined)
 
 
 class _LazyGroup(_WithManual, TyperGroup):
     prefix: str
     written: Mapping[str, str]
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args == ["help"]:
+            typer.echo(self.get_help(ctx))
+            raise typer.Exit
+        return super().resolve_command(ctx, [*args[1:], "--help"] if args[0] == "help" else args)
 
     def list_commands(self, ctx: Any) -> list[str]:
         names = [*_GROUPS, *(operation.name for operation in all_operations()), *self.written]
@@ -173,6 +189,7 @@ class _LazyGroup(_WithManual, TyperGroup):
             return None
         command = _leaf(operation.name, command_of(operation))
         command.alias = operation.alias
+        command.id_list_options = [option_of(p) for p in operation.parameters.values() if p.many and p.kind is int]
         return command
 
 

@@ -17,6 +17,8 @@ def report_misuse(error: Any) -> int:
     if len(message) > _LONGEST:
         message = f"{message[: _LONGEST // 2]}…{message[-_LONGEST // 2 :]}"
     lines: list[Line] = [[Span("error: ", "bold red"), " ".join(message.split())]]
+    if "No such option" in message:
+        lines.append([Span("hint: ", "bold"), "text that starts with a dash goes after --"])
     if context := getattr(error, "ctx", None):
         lines.append([Span("usage: ", "bold"), usage_of(context.command)])
         lines.append([Span("help: ", "bold"), f"{words_of(context.command)} --help"])

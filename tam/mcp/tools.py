@@ -29,21 +29,24 @@ _LISTS_ATTEMPT = tuple(
 )
 _SAME_FOR_ANY_AGENT = ("tam_task_get", "tam_task_events", "tam_events", "tam_project_list")
 
-_WORKER_INSTRUCTIONS = f"""\
-tam is this project's shared task board. Take work with tam_task_next {{"claim": true}}, and read the task and its \
-handover. Leave notes with tam_task_progress; its reply has people's comments. Finish with tam_task_complete, or with \
-tam_task_submit if the task has review: true. If you cannot finish, tam_task_release with a note. Lost your context? \
-Call tam_brief. A refusal's details.next is a call that you may make.
-Omit project, agent and attempt: the server knows them. Give agent only when several agents share this server. Omit \
-lease_seconds and the server renews your lease. wait is in seconds, at most {WAIT_SECONDS}. A reply with "cut" says \
-how to get the rest."""
-_LEADER_INSTRUCTIONS = """
-You lead: add work with tam_plan, hand it out with tam_task_delegate, and see what needs a decision in tam_brief. To \
-accept or reject a result, read the task and pass its submission.id as submission."""
+_INSTRUCTIONS = {
+    "worker": """Take work with tam_task_next {"claim": true}, and read the task and its handover. Leave notes with \
+tam_task_progress; its reply has people's comments. Finish with tam_task_complete, or with tam_task_submit if the task \
+has review: true. If you cannot finish, tam_task_release with a note. Lost your context? Call tam_brief.""",
+    "leader": """You lead: add work with tam_plan, hand it out with tam_task_delegate, and see what needs a decision \
+in tam_brief. To accept or reject a result, read the task and pass its submission.id as submission. Only workers ack, \
+report progress and submit; to do a task yourself, claim it and call tam_task_complete.""",
+}
 
 
 def instructions(role: str) -> str:
-    return _WORKER_INSTRUCTIONS + (_LEADER_INSTRUCTIONS if RIGHTS_OF_ROLE[role] == "leader" else "")
+    return (
+        f"tam is this project's shared task board. {_INSTRUCTIONS[RIGHTS_OF_ROLE[role]]} "
+        "A refusal's details.next is a call that you may make.\n"
+        "Omit project, agent and attempt: the server knows them. Give agent only when several agents share this "
+        f"server. Omit lease_seconds and the server renews your lease. wait is in seconds, at most {WAIT_SECONDS}. "
+        'A reply with "cut" says how to get the rest.'
+    )
 
 
 def _optional(name: str, kind: type, help: str, check: Any = None) -> Parameter:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tam.errors import BrokenConfig, TamError
@@ -27,6 +28,25 @@ def read_toml(path: Path, keys: Sequence[str]) -> dict[str, str]:
         if not isinstance(found.get(key, ""), str):
             raise BrokenConfig(f"{path}: {key} must be text in quotes")
     return {key: found[key] for key in keys if key in found}
+
+
+def offer_config(path: Path) -> None:
+    """Put a config that sets nothing in a home that has none, to show what can be set."""
+    lines = (
+        "# Every key is optional. `tam config` shows what is in force.",
+        f"# db_file = {str(path.with_name('tam.db3'))!r}",
+        "# database_url = 'postgresql://USER@HOST/NAME'",
+        "# current_project = 'web'",
+        "# theme = 'dark'",
+        "# logfile_path = 'logs/tam.log'",
+    )
+    with suppress(OSError), open(path, "x", encoding="utf-8", opener=open_privately) as file:
+        file.write("\n".join(lines) + "\n")
+
+
+def open_privately(name: str, flags: int) -> int:
+    """An `opener` whose new files only the user can read."""
+    return os.open(name, flags, 0o600)
 
 
 def set_key(path: Path, key: str, value: str | None, *, private: bool = True) -> None:

@@ -33,7 +33,7 @@ def test_the_list(web):
         " 1  in_progress  1  Design  ui,web  ada · lease lapsed",
     ]
     assert shown("task list --fields id,title").splitlines() == ["ID  TITLE", "2   Build", "1   Design"]
-    assert shown("task list --tag none") == "No task matches.\n"
+    assert shown("task list --tag none") == "No tasks found.\n"
 
 
 def test_a_cut_list_says_how_to_go_on(web):

@@ -36,7 +36,7 @@ def current(reply: Reply) -> Lines:
             f"{settings.sources['project']} names the project '{settings.project}', which is not found"
         )
     else:
-        raise MissingProject("no current project; run `tam init` in your repository, or `tam project use NAME`")
+        raise MissingProject("No current project set; run `tam init` in your repository, or `tam project use NAME`")
 
 
 def review(reply: Reply) -> Lines:
@@ -57,7 +57,7 @@ def listing(reply: Reply) -> Lines:
         for each in reply.data
     ]
     columns = (Column("ID", right=True), Column("NAME"), Column("CREATED"), Column())
-    yield from table(columns, rows) if rows else [["No projects yet. ", *hint("In a repository, run", "tam init")]]
+    yield from table(columns, rows) if rows else [["No projects found. ", *hint("In a repository, run", "tam init")]]
 
 
 def _name(data: Data) -> Span:

@@ -30,7 +30,7 @@ def listing(reply: Reply) -> Lines:
     data = reply.data
     if not data["tasks"]:
         filtered = any(reply.arguments.get(name) for name in _FILTERS)
-        yield ["No task matches."] if filtered else ["No tasks yet. ", *hint("Add one with", 'tam task add "TITLE"')]
+        yield ["No tasks found."] if filtered else ["No tasks found. ", *hint("Add one with", 'tam task add "TITLE"')]
     elif reply.arguments.get("fields"):
         from tam.cli.views.generic import records
 

@@ -32,6 +32,9 @@ def plan(reply: Reply) -> Lines:
         f": {new}" if new else "",
         f"; {data['existing']:,} already on the board" if data["existing"] else "",
     ]
+    for label, key in (("Deleted since, and left so: ", "deleted"), ("Unlike the file, and not edited: ", "differing")):
+        if keys := data.get(key):
+            yield [Span(label, "yellow"), ", ".join(keys[:20]), f" and {len(keys) - 20:,} more" * (len(keys) > 20)]
 
 
 def workflow(reply: Reply) -> Lines:
