@@ -22,12 +22,12 @@ FOLDER = Path(__file__).parent.parent / "screenshots"
 WEBHOOKS = (":", *"#11", "enter")
 # name: view, size, theme, keys
 SHOTS = {
-    "board": ("board", (160, 44), "dark", WEBHOOKS),
-    "board-light": ("board", (160, 44), "light", WEBHOOKS),
+    "board": ("board", (161, 44), "dark", WEBHOOKS),
+    "board-light": ("board", (161, 44), "light", WEBHOOKS),
     "board-80x24": ("board", (80, 24), "dark", WEBHOOKS),
     "agents": ("agents", (140, 36), "dark", ()),
     "activity": ("activity", (140, 36), "dark", ()),
-    "plan": ("plan", (160, 44), "dark", WEBHOOKS),
+    "plan": ("plan", (150, 38), "dark", WEBHOOKS),
     "stats": ("stats", (140, 36), "dark", ()),
     "review": ("board", (140, 36), "dark", ("!", "a")),
 }

@@ -41,6 +41,7 @@ class Dashboard(App[None]):
     AUTO_FOCUS = None
     CSS = """
     BottomBar { height: 1; }
+    Toast { padding: 0 1; }
     View, DetailPane { width: 1fr; height: 1fr; }
     """
     # With priority, each key is dealt with before the next is read, so what follows `n` lands in its dialog.
@@ -65,8 +66,9 @@ class Dashboard(App[None]):
         self.reading = False  # the keys scroll the selected task
         self.has_drawn = False
         self.deleted: list[int] = []
+        self.warned_of: float | None = None  # the unsaved write that quitting has asked about
         self.fault: Exception | None = None
-        self._trouble: str | None = None
+        self.trouble: str | None = None
         self._clock_lead = self._read_at = 0.0
         self._answered = asyncio.Event()
         self.view_reader = Reader(session.store, self.post, self._view_job)
@@ -86,8 +88,8 @@ class Dashboard(App[None]):
 
     @property
     def notice(self) -> str | None:
-        if self._trouble:
-            return f"Retrying: {self._trouble}"
+        if self.trouble:
+            return f"Retrying: {self.trouble}"
         for worker, words in ((self.writer, "The database is busy; still trying to save"), (self.view_reader, "")):
             if worker.waiting_since and time.monotonic() - worker.waiting_since > SLOW_SECONDS:
                 return words or "Waiting for the database"
@@ -134,7 +136,8 @@ class Dashboard(App[None]):
         for view in self.views.values():
             view.display = view is self.view and not alone
         self.detail.display = beside or alone
-        self.detail.styles.width = "1fr" if alone else max(40, min(72, width * 3 // 10))
+        share = min(104, width // 2) if self.reading else max(40, min(72, width * 3 // 10))
+        self.detail.styles.width = "1fr" if alone else share
 
     def repaint(self) -> None:
         for canvas in (self.top_bar, self.view, self.detail, self.bottom_bar):
@@ -177,7 +180,7 @@ class Dashboard(App[None]):
     def _show(self, answer: tuple[float, Pulse, Any]) -> None:
         view, before, had_tasks = self.view, self.view.selected, self.pulse and bool(self.pulse.total)
         self._clock_lead, self.pulse, data = answer
-        self._trouble, self.no_project, self._read_at = None, None, time.monotonic()
+        self.trouble, self.no_project, self._read_at = None, None, time.monotonic()
         view.show(data)
         view.loaded = True
         if view.selected != before:
@@ -192,10 +195,10 @@ class Dashboard(App[None]):
         if isinstance(error, MissingProject | NotFound):
             name = self.session.settings.project
             self.no_project = f"There is no project '{name}' in this database" if name else "Welcome to tam"
-            self.pulse, self._trouble, self.reading = None, None, False
+            self.pulse, self.trouble, self.reading = None, None, False
             self.arrange_panes()
         else:
-            self._trouble = self.session.settings.without_password(error.message)
+            self.trouble = self.session.settings.without_password(error.message)
         self.repaint()
 
     def _tick(self) -> None:
@@ -239,8 +242,8 @@ class Dashboard(App[None]):
         self.top_bar.repaint()
 
     def tell(self, words: str, *, wrong: bool = False) -> None:
-        self.clear_notifications()
-        words = printable(clip(self.session.settings.without_password(words), 500))
+        self.call_later(self.clear_notifications)  # in turn, after any that is still on its way
+        words = printable(clip(self.session.settings.without_password(words) if wrong else words, 500))
         self.notify(words, severity="error" if wrong else "information", timeout=8 if wrong else 3, markup=False)
 
     def write(

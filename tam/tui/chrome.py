@@ -66,7 +66,7 @@ class TopBar(Canvas):
         if not pulse.needy_total:
             return (("0 need you ", "muted"),)
         words = f" {NEEDS_YOU} {pulse.needy_total:,} need{'s' * (pulse.needy_total == 1)} you "
-        return ((words, "bold base on:amber @needs_you"),)
+        return ((words, "bold ink on:gold @needs_you"),)
 
 
 class BottomBar(Canvas):
@@ -79,7 +79,8 @@ class BottomBar(Canvas):
         if notice := app.notice:
             return [fit([(f" {NEEDS_YOU} {notice}", "")], width, "bold base on:red")]
         always = [command_hint("filter"), command_hint("palette", "commands"), command_hint("help")]
-        right = first_that_fits(width // 3, joined([*always, command_hint("quit")], _WIDE_GAP), always[-1])
+        always.append(command_hint("quit"))
+        right = first_that_fits(width // 3, *(joined(each, _WIDE_GAP) for each in (always, always[2:], always[2:3])))
         left: list[Line] = [((" read-only ", "bold base on:muted"),)] if app.read_only else []
         if app.view.filter_text:
             shown = fit([(f" / {app.view.filter_text} ", "bold on:raised @filter")], width // 3, pad=False)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 async def dispatch(app: "Dashboard", name: str) -> None:
     command = COMMANDS[name]
     if name == "quit":
-        app.exit()
+        await _quit(app)
         return
     if command.writes or name in ("needs_you", "open", "palette") or app.view.behind:
         await app.settled()
@@ -35,6 +35,7 @@ async def dispatch(app: "Dashboard", name: str) -> None:
     else:
         from tam.tui.flows import FLOWS
 
+        app.clear_notifications()  # it would cover a dialog's keys
         await FLOWS[name](app)
 
 
@@ -44,6 +45,16 @@ async def go_to(app: "Dashboard", task_id: int) -> None:
         app.view.reveal(task_id)
     app.view.filter_text = ""
     app.selection_moved(opened=app.reading)
+
+
+async def _quit(app: "Dashboard") -> None:
+    if app.writer.waiting_since:
+        await app.settled()
+    if app.writer.waiting_since and app.warned_of != app.writer.waiting_since:
+        app.warned_of = app.writer.waiting_since
+        app.tell("A change is not saved yet: the database is busy. Quit again to give it up.", wrong=True)
+    else:
+        app.exit()
 
 
 def _why_not(app: "Dashboard", command: Command) -> str:
@@ -56,7 +67,7 @@ def _why_not(app: "Dashboard", command: Command) -> str:
         return "Nothing to undo"
     if task is None:
         return "Still reading the task; try again" if app.view.selected else "No task is selected"
-    return f"Cannot {command.name} #{task.id} now: it is {task.state.replace('_', ' ')}" + (
+    return f"Cannot “{command.words.lower()}” now: #{task.id} is {task.state.replace('_', ' ')}" + (
         f", held by {task.assigned_agent}" if task.assigned_agent else " and needs review" * task.needs_review
     )
 

@@ -138,13 +138,11 @@ class Writer(Worker):
         self._jobs.put(job)
 
     def close(self) -> None:
-        """What was asked for just before quitting still gets a moment to commit."""
+        super().close()
         self._jobs.put(None)
-        if self._thread.is_alive():
-            self._thread.join(2.0)
 
     def _run(self) -> None:
-        while job := self._jobs.get():
+        while (job := self._jobs.get()) and not self._closed.is_set():
             self._post(partial(self._deliver, _outcome(job)[0]))
 
     def _deliver(self, deliver: Callable[[], None]) -> None:

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from io import StringIO
+from itertools import groupby
 
 from markdown_it import MarkdownIt
 from rich.console import Console
@@ -10,11 +11,11 @@ from rich.style import Style
 from rich.theme import Theme
 
 from tam.text import printable
-from tam.tui.lines import Line
+from tam.tui.lines import BLANK, Line
 from tam.tui.theme import PALETTES
 
 # With HTML off, `Vec<T>` stays text; rich would drop it as a tag.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
+_PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 60}).enable(["strikethrough", "table"])
 _TONES = {
     **dict.fromkeys(("h1", "h2"), "bold accent"),
     **dict.fromkeys(("h3", "h4", "h5", "h6", "table.header"), "bold text"),
@@ -49,8 +50,13 @@ def markdown_lines(text: str, width: int) -> list[Line]:
     document.parsed = _PARSER.parse(printable(text))
     console = Console(file=StringIO(), width=max(8, width), theme=Theme(_STYLES), legacy_windows=False)
     lines = [tuple((part.text, _tone(part.style)) for part in row) for row in console.render_lines(document, pad=False)]
-    shown = [place for place, line in enumerate(lines) if any(text.strip() for text, _ in line)]
-    return lines[shown[0] : shown[-1] + 1] if shown else []
+    # A narrow pane has no room for the margins that rich leaves around code and tables.
+    blocks = [list(block) for filled, block in groupby(lines, _has_text) if filled]
+    return [line for block in blocks for line in (BLANK, *block)][1:]
+
+
+def _has_text(line: Line) -> bool:
+    return any(text.strip() for text, _ in line)
 
 
 def _tone(style: Style | None) -> str:

@@ -7,14 +7,17 @@ from zlib import crc32
 from rich.style import Style
 from textual.theme import Theme
 
+# The grounds are grey enough to stay grey on a terminal with 256 colours.
 PALETTES = {
     "dark": {
-        "base": "#14161f",
-        "panel": "#1e2233",
-        "raised": "#2e3654",
-        "shade": "#2c3d66",
-        "line": "#3d4460",
-        "muted": "#9aa2c0",
+        "base": "#16171d",
+        "panel": "#22242d",
+        "raised": "#343845",
+        "gold": "#ebb860",
+        "ink": "#16171d",
+        "shade": "#2c3e7a",
+        "line": "#464a5c",
+        "muted": "#a0a4b7",
         "text": "#dce0f0",
         "accent": "#7aa2f7",
         "green": "#8fd07a",
@@ -28,10 +31,12 @@ PALETTES = {
     },
     "light": {
         "base": "#fbfbfd",
-        "panel": "#eceef5",
+        "panel": "#ecedf0",
         "raised": "#d6e0f8",
+        "gold": "#f7c65c",
+        "ink": "#22263a",
         "shade": "#c3d3f7",
-        "line": "#bcc3d6",
+        "line": "#c1c4cd",
         "muted": "#565e7b",
         "text": "#22263a",
         "accent": "#2353c8",
@@ -70,6 +75,7 @@ def textual_theme(name: str) -> Theme:
         surface=colours["panel"],
         panel=colours["raised"],
         dark=name == "dark",
+        variables={"text-muted": colours["muted"]},
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tam.engine.task import Task
 from tam.service.records import Record
 from tam.table import FINISHED, LEASE_DEFAULT
-from tam.text import clip
+from tam.text import NAME_CHARACTERS, clip
 from tam.times import seconds_of, span
 from tam.tui.lines import GAP, Line, Span, first_that_fits, fit, meter, spread, width_of
 from tam.tui.theme import agent_tone
@@ -53,8 +53,10 @@ def priority_label(priority: int) -> Span:
     return (f"P{priority}", _PRIORITY_TONES.get(priority, "muted"))
 
 
-def agent_label(name: str) -> Span:
-    return (name, agent_tone(name))
+def agent_label(name: str, most: int = NAME_CHARACTERS) -> Span:
+    """A long name loses its middle, since agents' names tend to differ at the end."""
+    tail = max(1, most // 3)
+    return (name if len(name) <= most else f"{name[: max(0, most - tail - 1)]}…{name[-tail:]}", agent_tone(name))
 
 
 def tags_label(task: Task) -> Line:
@@ -97,7 +99,10 @@ def lease_line(task: Task, now: float, width: int) -> Line:
 def holder_lines(task: Task, now: float, width: int) -> list[Line]:
     if task.assigned_agent is None:
         return []
-    holder = (agent_label(task.assigned_agent), *([(f" try {task.attempt}", "muted")] if task.attempt > 1 else []))
+    holder = (
+        agent_label(task.assigned_agent, width),
+        *([(f" try {task.attempt}", "muted")] if task.attempt > 1 else []),
+    )
     room = width - width_of(holder) - 1
     return [(*holder, GAP, *lease_line(task, now, room))] if room >= 9 else [holder, lease_line(task, now, width)]
 

@@ -18,7 +18,7 @@ from tam.service.dashboard.search import Search
 from tam.service.dashboard.window import START
 from tests.bench.building import session_on
 from tests.bench.harness import ROOT, TAM
-from tests.bench.results import Row, Table, at_most, under
+from tests.bench.results import Row, Table, at_most, under, worst
 from tests.bench.timing import in_turn, percentile, require
 
 TITLE = "Dashboard"
@@ -26,7 +26,13 @@ ABOUT = "In a pseudo-terminal of 160×44 cells. A frame or a change counts when 
 
 _ESCAPE = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")
 _WRITES_A_SECOND = 200
-_VIEWS = {"Agents": "Who held what", "Activity": "following", "Plan": "STATE", "Stats": "Remaining"}
+_VIEWS = {
+    "Agents": ("2", "Who held what"),
+    "Activity": ("3", "following"),
+    "Plan": ("4", "STATE"),
+    "Stats": ("5", "Remaining"),
+    "Board": ("1", "To do"),
+}
 
 
 class Terminal:
@@ -117,7 +123,7 @@ def _first_frames(bench, small, large):
 
 
 def _in_use(bench, board):
-    person, size, seconds = board.session(), f"{board.size:,} tasks", 2 if bench.quick else 5
+    person, size, seconds = board.session(), f"{board.size:,} tasks", 2 if bench.quick else 3
     lanes = person.read(lambda tx: read_lanes(tx, person.project(tx).id, Search(), [START] * len(LANES), None, 8))
     first, second = (task.id for task in lanes.windows[0].items[:2])
     for task in lanes.windows[1].items:  # so that leases count down on the screen
@@ -125,8 +131,12 @@ def _in_use(bench, board):
     with _open(board) as terminal:
         terminal.ms_until("planned", terminal.began)
         terminal.rest(1)
-        idle = terminal.percent_of_a_core(seconds)
-        yield Row(f"Idle, with leases counting down, at {size}", idle, "%", under(2), "of a core")
+        opened, idle = {}, {}
+        for view, (key, text) in _VIEWS.items():
+            opened[view] = terminal.ms_to_answer(key, text)
+            terminal.rest(0.5)
+            idle[view] = terminal.percent_of_a_core(seconds)
+        yield worst(f"Share of a core when idle, with leases counting down, at {size}", idle, "%", under(2))
 
         waits = []
         for number in range(bench.rounds(30)):
@@ -140,11 +150,11 @@ def _in_use(bench, board):
             for _, (key, task_id) in zip(range(bench.rounds(90)), cycle((("j", second), ("k", first))), strict=False):
                 terminal.rest(0.05)
                 waits.append(terminal.ms_to_answer(key, f"▊ #{task_id} "))
-            views = []
-            for key, (view, text) in enumerate(_VIEWS.items(), 2):
-                views.append((view, terminal.ms_to_answer(str(key), text), terminal.percent_of_a_core(1)))
-            terminal.ms_to_answer("1", "To do")
-            busy, before = terminal.percent_of_a_core(seconds), terminal.megabytes
+            busy = {}
+            for view, (key, text) in _VIEWS.items():
+                terminal.ms_to_answer(key, text)
+                busy[view] = terminal.percent_of_a_core(1)
+            before = terminal.megabytes
             terminal.rest(2 * seconds)
             after = terminal.megabytes
         yield _spread(f"A key answers, while agents write {rate():.0f} times a second", waits, 50)
@@ -153,9 +163,9 @@ def _in_use(bench, board):
             f"Memory after {rate() * 2 * seconds:,.0f} more events, to before", after / before, "×", at_most(1.02)
         )
         yield Table(
-            f"The views at {size}, while the agents write:",
-            ("View", "First opened, ms", "% of a core"),
-            [("Board", None, busy), *views],
+            f"The views at {size}:",
+            ("View", "Opens in, ms", "Idle, % of a core", "While the agents write, %"),
+            [(view, opened[view], idle[view], busy[view]) for view in _VIEWS],
         )
 
 

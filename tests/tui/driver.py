@@ -47,9 +47,17 @@ class Driver:
             await self.pilot.pause(0)
             await self.wait(lambda: not any(worker.waiting_since for worker in self.app.threads), 0.002)
 
-    async def click(self, text, times=1):
+    def place_of(self, text):
         y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
-        await self.pilot.click(offset=(cell_len(line[: line.index(text)]), y), times=times)
+        return cell_len(line[: line.index(text)]), y
+
+    async def click(self, text, times=1):
+        await self.pilot.click(offset=self.place_of(text), times=times)
+        await self.settle()
+
+    async def wheel(self, text, down):
+        event = events.MouseScrollDown if down else events.MouseScrollUp
+        self.app.post_message(event(None, *self.place_of(text), 0, 0, 0, False, False, False))
         await self.settle()
 
     @property

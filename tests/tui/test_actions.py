@@ -85,7 +85,9 @@ async def test_a_persons_actions(web):
         await screen.press("o")
         web.agent("ada")("task.claim", id=1)
         await screen.sees("━━")
-        await screen.press("c", *"Go", "ctrl+j", *"on", "enter")
+        await screen.press("D")
+        await screen.sees("ada; or empty for anyone")
+        await screen.press("escape", "c", *"Go", "ctrl+j", *"on", "enter")
         assert web.agent("ada")("task.heartbeat", id=1)["comments"][0]["text"] == "Go\non"
         await screen.press("d")
         await screen.sees("ada holds it")

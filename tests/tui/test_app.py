@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from rich.color import Color
+from rich.color import Color, ColorSystem
 
 from tam.errors import Invalid, Unavailable
 from tam.service import Session
@@ -16,7 +16,7 @@ from tam.service.session import caller_of
 from tam.settings import load_settings
 from tam.tui import app, run_dashboard
 from tam.tui.theme import PALETTES, chosen_theme
-from tests.support.board import TAM, Actor
+from tests.support.board import TAM, Actor, Board
 from tests.tui.driver import dashboard
 
 FIRST_FRAME = [sys.executable, str(Path(__file__).parents[1] / "support" / "first_frame.py")]
@@ -71,10 +71,12 @@ def test_text_has_enough_contrast(theme):
         return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
     grounds = {"base", "panel", "raised"}
-    for ink in PALETTES[theme].keys() - grounds - {"line", "shade"}:
+    for ink in PALETTES[theme].keys() - grounds - {"line", "shade", "gold", "ink"}:
         for ground in grounds:
             darker, lighter = sorted((luminance(ink), luminance(ground)))
             assert lighter / darker >= 4.5, (ink, ground)
+    fewer = [Color.parse(PALETTES[theme][ground]).downgrade(ColorSystem.EIGHT_BIT).number for ground in grounds]
+    assert len(set(fewer)) == 3 and min(fewer) > 180  # each is distinct, and none turns navy or teal
 
 
 async def test_a_locked_database_is_a_notice_and_the_write_goes_through_later(web, monkeypatch):
@@ -87,6 +89,8 @@ async def test_a_locked_database_is_a_notice_and_the_write_goes_through_later(we
             other.execute("BEGIN IMMEDIATE")
             screen.send("d", "j")
             await screen.wait(lambda: screen.selected == 2 and "The database is busy" in screen.text)
+            screen.send("q")
+            await screen.wait(lambda: "not saved yet" in screen.text)
         await screen.sees("Done 1", "? help")
 
 
@@ -139,3 +143,16 @@ def test_the_first_frame_loads_no_dialog_and_no_markdown():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     late = {"markdown_it", "pygments", "textual.widgets._text_area", "tam.tui.flows", "tam.tui.views.stats", "psutil"}
     assert "tam.tui.app" in loaded and not late & set(loaded)
+
+
+@pytest.mark.parametrize("version", [0, 1, 2])
+async def test_every_view_of_a_board_from_the_rust_tam(tmp_path, version):
+    path = tmp_path / "old.db3"
+    with closing(sqlite3.connect(path)) as old, old:
+        old.executescript((Path(__file__).parents[1] / "data" / f"tam-v{version}.sql").read_text())
+        old.execute("INSERT INTO project (name) VALUES ('kept')")
+        old.execute("INSERT INTO task (project_id, title, status) SELECT max(id), 'From before', 1 FROM project")
+    with Board(str(path), "kept") as board:
+        async with dashboard(board.human) as screen:
+            await screen.press(*"23541")
+            await screen.sees("In progress 1", "From before")

@@ -197,6 +197,9 @@ async def test_the_mouse(web):
         await screen.click("4 Plan")
         await screen.click("#2 Beta")
         assert (screen.app.view_name, screen.selected) == ("plan", 2)
+        await screen.wheel("#2 Beta", down=False)
+        assert screen.selected == 1
+        await screen.wheel("#2 Beta", down=True)
         await screen.click("c comment")
         await screen.press(*"hi")
         await screen.click("enter comment")

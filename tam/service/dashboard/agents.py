@@ -11,12 +11,13 @@ from tam.service.dashboard.ledger import Ledger, Stay
 from tam.service.dashboard.window import Key, Window, around, scan_of
 from tam.service.filters import IN_PROJECT
 from tam.store import Tx
-from tam.store.models import HELD, PICK_ORDER, Task
+from tam.store.models import HELD, PICK_ORDER, Event, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.text import fold
 
 _ACTIVE_SECONDS = 300  # an agent between two tasks keeps its place in the list
 _MOST_HELD = 5
+_RECENT_EVENTS = 2_000
 
 
 class Agent(NamedTuple):
@@ -42,6 +43,19 @@ def _holders(_: Dialect) -> Query:
 def _held_by(_: Dialect) -> Query:
     query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
     return query.order_by(Task.state.desc(), *(column.desc() for column in PICK_ORDER)).limit(_MOST_HELD)
+
+
+@statement
+def _recent_actors(_: Dialect) -> Query:
+    latest = Event.select(Event.id, Event.actor).where(Event.project_id == Param("project"))
+    latest = latest.order_by(Event.id.desc()).limit(_RECENT_EVENTS).alias("latest")
+    query = latest.select_from(latest.c.actor).where(latest.c.actor.not_in(("human", "")))
+    return query.group_by(latest.c.actor).order_by(fn.MAX(latest.c.id).desc())
+
+
+def recent_agents(tx: Tx, project_id: int) -> list[str]:
+    """The last heard first."""
+    return tx.column(_recent_actors(), project=project_id)
 
 
 def read_team(tx: Tx, project_id: int, ledger: Ledger, name_has: str, anchor: Key, reach: int) -> Team:

@@ -11,7 +11,7 @@ from tam.service.filters import IN_PROJECT, state_counts
 from tam.store import Tx
 from tam.store.models import CLOSED, LIVE, Task
 from tam.store.statement import Dialect, Param, Query, statement
-from tam.table import FINISHED
+from tam.table import FINISHED, TERMINAL
 from tam.times import stamp
 
 BUCKETS = 30
@@ -81,7 +81,8 @@ def read_stats(tx: Tx, project_id: int, ledger: Ledger, period: str | None) -> S
         remaining.append(max(0, remaining[-1] + closed[bucket] - added[bucket]))
     lengths: defaultdict[str, list[float]] = defaultdict(list)
     for stay in ledger.stays:
-        if stay.end >= starts[0]:
+        passed_through = stay.end == stay.start and stay.state in TERMINAL  # as a rejection does
+        if stay.end >= starts[0] and not passed_through:
             lengths[stay.state].append(stay.end - stay.start)
     results: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for result in ledger.results:

@@ -35,27 +35,27 @@ class Node(NamedTuple):
     children: int
 
 
-def _has_child() -> Query:
+def _may_branch() -> Query:
+    # Not EXISTS, here or in `_roots`: PostgreSQL would answer it by reading every task once.
     child = Task.alias("child")
-    return fn.EXISTS(child.select(SQL("1")).where(child.parent_id == Task.id, child.is_deleted == 0))
+    first = child.select(child.id).where(child.parent_id == Task.id, child.is_deleted == 0).limit(1)
+    return (Task.gates > 0) | (fn.COALESCE(first, 0) > 0)
 
 
 @statement
 def _roots(dialect: Dialect, narrowing: Narrowing, comparison: str | None, rising: bool) -> Query:
-    query = Task.select(Task.created, Task.id, _has_child() | (Task.gates > 0))
+    query = Task.select(Task.created, Task.id, _may_branch())
     query = query.where(narrowing.where(dialect, LIVE & (Task.state == Param("state"))))
     if narrowing == Narrowing():
         parent = Task.alias("parent")
-        query = query.where(
-            ~fn.EXISTS(parent.select(SQL("1")).where(parent.id == Task.parent_id, parent.is_deleted == 0))
-        )
+        query = query.where(fn.COALESCE(parent.select(parent.is_deleted).where(parent.id == Task.parent_id), 1) == 1)
     return paged(query, (Task.created, Task.id), comparison, rising)
 
 
 @statement
 def _below(_: Dialect, children: bool, comparison: str | None, rising: bool) -> Query:
     if children:
-        query: Query = Task.select(Task.id, _has_child() | (Task.gates > 0)).where(Task.parent_id == Param("id"), LIVE)
+        query: Query = Task.select(Task.id, _may_branch()).where(Task.parent_id == Param("id"), LIVE)
         return paged(query, (Task.id,), comparison, rising)
     query = Link.select(Link.on_id, SQL("0")).join(Task, JOIN.CROSS)
     query = query.where(Link.task_id == Param("id"), Task.id == Link.on_id, LIVE, Task.state != "completed")

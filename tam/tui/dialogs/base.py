@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual.app import ComposeResult
@@ -58,11 +59,12 @@ class Dialog(ModalScreen[None]):
     DEFAULT_CSS = """
     Dialog { align: center middle; background: $background 60%; }
     Dialog > #box {
-        width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+        width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 0 1; margin-top: 1;
         background: $surface; border: round $primary; border-title-style: bold;
     }
     Dialog #foot { dock: bottom; }
-    Dialog Input, Dialog TextArea { width: 1fr; background: $background; padding: 0 1; }
+    Dialog Input, Dialog TextArea { width: 1fr; background: $background; padding: 0 1 !important; }
+    Dialog .input--placeholder, Dialog .text-area--placeholder { color: $text-muted; }
     Dialog Input:focus, Dialog TextArea:focus { background: $panel; background-tint: $panel 0%; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [key("escape", "close")]
@@ -114,7 +116,8 @@ class Dialog(ModalScreen[None]):
         """Wait until the focused field has taken the keys that came before."""
         taken = asyncio.Event()
         if self.focused and self.focused.call_later(taken.set):
-            await taken.wait()
+            with suppress(TimeoutError):  # the field may be removed meanwhile
+                await asyncio.wait_for(taken.wait(), 5)
 
     async def save(self, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
         """Close if it goes through; otherwise stay open, as it is, with the reason."""
@@ -164,7 +167,7 @@ class PageDialog(Dialog):
 
     def _fit_page(self) -> None:
         foot = len(self._foot(min(100, self.app.size.width - 4)))
-        self.page.styles.max_height = max(1, self.app.size.height - 2 - foot)
+        self.page.styles.max_height = max(1, self.app.size.height - 3 - foot)
 
     def action_move(self, move: str) -> None:
         self.page.scroll.move(move)

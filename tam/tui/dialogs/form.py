@@ -12,7 +12,7 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Input, Label, TextArea
 
 from tam.errors import TamError
-from tam.text import one_line, printable
+from tam.text import clip, one_line, printable
 from tam.tui.canvas import Canvas
 from tam.tui.chrome import hint
 from tam.tui.dialogs.base import Dialog, Text, key
@@ -28,7 +28,6 @@ class Field(NamedTuple):
     help: str = ""
     rows: int = 1  # more than one takes line breaks
     choices: Sequence[str] = ()
-    suggestions: Sequence[str] = ()
 
     @property
     def shown(self) -> str:
@@ -78,7 +77,7 @@ class Form(Dialog):
     Form #fields { height: auto; scrollbar-size-vertical: 1; }
     Form Horizontal { height: auto; }
     Form.-roomy Horizontal { margin-top: 1; }
-    Form Label { width: 12; color: $text-muted; }
+    Form Label { width: 13; color: $text-muted; }
     Form Horizontal:focus-within Label { color: $primary; text-style: bold; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -129,11 +128,18 @@ class Form(Dialog):
 
     def on_resize(self) -> None:
         for fields in self.query("#fields"):
-            fields.styles.max_height = max(1, self.app.size.height - 2 - len(self._foot(72)))
+            fields.styles.max_height = max(1, self.app.size.height - 3 - len(self._foot(72)))
 
     def show_error(self, words: str) -> None:
         super().show_error(words)
         self.on_resize()
+
+    def suggest(self, name: str, names: Sequence[str]) -> None:
+        """The right arrow completes one of them."""
+        field, names = self.inputs[name], [one_line(each) for each in names]
+        if isinstance(field, Input) and names:
+            field.suggester = SuggestFromList(names)
+            field.placeholder = f"{clip(', '.join(names[:4]), 34)}; or empty for anyone"
 
     def on_descendant_focus(self) -> None:
         self.foot.repaint()
@@ -219,5 +225,4 @@ def _input_for(field: Field) -> Input | TextArea | Choice:
         area = TextArea(field.shown, compact=True, highlight_cursor_line=False, placeholder=field.help)
         area.styles.height = field.rows
         return area
-    suggester = SuggestFromList([one_line(each) for each in field.suggestions]) if field.suggestions else None
-    return Input(field.shown, field.help, suggester=suggester, select_on_focus=False, compact=True)
+    return Input(field.shown, field.help, select_on_focus=False, compact=True)

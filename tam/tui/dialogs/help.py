@@ -6,13 +6,16 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from tam.table import MEANING
+from tam.tui import VIEWS
 from tam.tui.chrome import hint
-from tam.tui.commands import COMMANDS, key_name
+from tam.tui.commands import COMMANDS, Command, key_name
 from tam.tui.dialogs.base import PageDialog, key
 from tam.tui.lines import BLANK, Line, fit, wrap
 from tam.tui.sections import section
 from tam.tui.views.base import View
 from tam.tui.words import NEEDS_YOU, state_label
+
+_GROUPS = ("Look", "App", "Move", "Act", "Edit")
 
 
 class Help(PageDialog):
@@ -28,10 +31,13 @@ class Help(PageDialog):
 def _lines(view: View, read_only: bool, width: int) -> list[Line]:
     column = (width - 2) // 2 if width >= 72 else width
     commands = [command for command in COMMANDS.values() if command.keys and not (read_only and command.writes)]
+    commands = [command for command in commands if command.name not in VIEWS]
+    commands.append(Command("views", (f"1-{len(VIEWS)}",), "Go to a view", "Look"))
+    commands.sort(key=lambda command: _GROUPS.index(command.group))
     sides: list[list[Line]] = [[], []]
     for group, members in groupby(commands, lambda command: command.group):
         rows = [((" ".join(map(key_name, each.keys)).ljust(10), "bold accent"), (each.words, "")) for each in members]
-        sides[group not in ("Move", "Look")] += section(group, rows, column)
+        sides[group in ("Act", "Edit")] += section(group, rows, column)
     if column < width:
         lines = [(*fit(left, column + 2), *right) for left, right in zip_longest(*sides, fillvalue=BLANK)]
     else:

@@ -58,7 +58,6 @@ class Picker(Dialog):
     """`known` gives the options that need no database; `find` gives the rest, on a reader's thread."""
 
     AUTO_FOCUS = "Input"
-    DEFAULT_CSS = "Picker > #box { height: 22; } Picker Options { height: 1fr; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "pick"),
         key("up,ctrl+p,shift+tab", "move('up')"),
@@ -83,6 +82,7 @@ class Picker(Dialog):
         self._moved = False
 
     def parts(self) -> ComposeResult:
+        self.options.styles.height = max(1, min(16, self.app.size.height - 6))
         yield self.input
         yield self.options
 

@@ -12,13 +12,15 @@ from tam.tui.commands import COMMANDS
 from tam.tui.detail import Page
 from tam.tui.dialogs.base import PageDialog, key
 from tam.tui.dialogs.form import Field, Form, Values
-from tam.tui.lines import BLANK, Line, wrap
+from tam.tui.lines import BLANK, Line
+from tam.tui.markdown import markdown_lines
 from tam.tui.words import named
 
 if TYPE_CHECKING:
     from tam.tui.app import Dashboard
 
 _ACCEPT, _REJECT, _REOPEN = (ACTIONS[verb].key or "" for verb in ("accept", "reject", "reopen"))
+_ASKED_CHARACTERS, _ASKED_LINES = 6_000, 40
 
 
 class Review(PageDialog):
@@ -71,19 +73,21 @@ class Review(PageDialog):
         def reject(values: Values) -> Any:
             return self._decide("reject", reason=values["reason"], to=values["hand_to"], final=values["reopen"] == "no")
 
-        submitter = self.submission.get("by", "")
         fields = [
             Field("reason", help="What must change? The next agent reads this.", rows=4),
-            Field("hand_to", help="An agent; leave it empty for anyone", suggestions=[submitter]),
+            Field("hand_to", help="An agent; leave it empty for anyone"),
             Field("reopen", "yes", choices=("yes", "no")),
         ]
         form = Form("Reject", named(self.subject), fields, reject, lambda _: self._decided("Rejected"), "reject")
+        form.suggest("hand_to", [self.submission.get("by", "")])
         await self.app.push_screen(form)
 
 
 def _lines(page: Page, now: float, width: int) -> list[Line]:
     task = page.detail.task
-    asked = wrap(task.content, width, most=12) if task.content else []
+    asked = markdown_lines((task.content or "")[:_ASKED_CHARACTERS], width)
+    if len(asked) > _ASKED_LINES or len(task.content or "") > _ASKED_CHARACTERS:
+        asked = [*asked[:_ASKED_LINES], (("… the task itself has the rest", "muted"),)]
     return [
         *sections.facts(task, now, width),
         *sections.submission(task, now, width),

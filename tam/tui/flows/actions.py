@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from tam.service.dashboard.agents import recent_agents
 from tam.table import STATE_OF_RESULT
 from tam.tui.app import Dashboard
-from tam.tui.dialogs.form import Field, Values
+from tam.tui.dialogs.form import Field, Form, Values
 from tam.tui.dialogs.review import Review
+from tam.tui.feed import Job
 from tam.tui.flows.base import act, ask, flow, one_id, selected
 from tam.tui.words import id_list
 
@@ -77,6 +79,13 @@ async def delegate(app: Dashboard) -> None:
     holder = selected(app).assigned_agent
     advice = f"{holder} holds it now. " * bool(holder) + "Its result will need your review."
     await ask(app, "delegate", "Delegated", [Field("to", help="An agent; leave it empty for anyone")], advice=advice)
+    session, form = app.session, app.screen
+    assert isinstance(form, Form)
+
+    def read() -> list[str]:
+        return session.read(lambda tx: recent_agents(tx, session.project(tx).id))
+
+    app.writer.submit(Job(read, lambda names: form.suggest("to", names), lambda _: None))
 
 
 @flow("release")

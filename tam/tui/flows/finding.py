@@ -5,7 +5,7 @@ from functools import partial
 from tam.service.dashboard.search import find_tasks
 from tam.store import Tx
 from tam.tui.app import Dashboard
-from tam.tui.commands import COMMANDS
+from tam.tui.commands import COMMANDS, Command
 from tam.tui.dialogs.filter import Filter
 from tam.tui.dialogs.help import Help
 from tam.tui.dialogs.picker import Option, Picker, has_words
@@ -15,6 +15,10 @@ from tam.tui.words import state_label
 
 _MOST_FOUND = 30
 _GROUP_ORDER = ("Act", "Edit", "Look", "Projects", "App")
+
+
+def _distance(command: Command, typed: str) -> tuple[bool, bool]:
+    return command.name != typed, f" {typed}" not in f" {command.name} {command.words.lower()}"
 
 
 @flow("filter")
@@ -48,7 +52,7 @@ async def palette(app: Dashboard) -> None:
                 ((command.key, "bold accent"),),
                 partial(run, command.name),
             )
-            for command in sorted(found, key=lambda command: command.name != typed.lower())
+            for command in sorted(found, key=lambda command: _distance(command, typed.lower()))
         ]
 
     def tasks(tx: Tx, typed: str) -> list[Option]:

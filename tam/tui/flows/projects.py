@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from tam.errors import Invalid
 from tam.service import Session
 from tam.service.dashboard.pulse import ProjectPulse, read_projects
 from tam.settings import Settings
@@ -23,7 +24,10 @@ async def _show(app: Dashboard, settings: Settings) -> None:
 
 
 async def _switch(app: Dashboard, name: str) -> None:
-    await _show(app, app.session.settings.with_project(name))
+    try:
+        await _show(app, app.session.settings.with_project(name))
+    except Invalid as error:  # the Rust tam allowed names that this one does not
+        app.tell(error.message, wrong=True)
 
 
 def _summary(project: ProjectPulse) -> Line:

@@ -81,7 +81,7 @@ class Columns:
         mark, tone = STATE_LOOKS.get(event.to_state or "", ("·", "muted"))
         return self._row(
             [(clock(event.created, now), "muted")],
-            [agent_label(event.actor)],
+            [agent_label(event.actor, self.widths["AGENT"] - 1)],
             [event_label(event)],
             [(mark, tone), (f" #{event.task_id} ", "muted"), (entry.title, "")],
             [(event_words(event), "muted" if event.event == "progress" else "")],

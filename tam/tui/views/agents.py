@@ -45,10 +45,10 @@ class Agents(ListView[Agent]):
         return agent.last.event.task_id if agent and agent.last else None
 
     def reader(self) -> Read:
-        ledger, trail, anchor, reach = self._ledger, self._trail, self.cursor.anchor, self.reach // 2
+        ledger, trail, anchor, reach = self._ledger, self._trail, self.cursor.anchor, self.reach
         name = self.filter_text.strip().removeprefix("@")
         return lambda tx, project: (
-            read_team(tx, project, ledger, name, anchor, reach),
+            read_team(tx, project, ledger, name, anchor, reach // 2),
             trail.read(tx, project, END, reach),
         )
 
@@ -71,10 +71,12 @@ class Agents(ListView[Agent]):
         widths = _widths(max(width_of([agent_label(agent.name)]) for agent in agents), room)
         row_height = 1 if widths.note or self.total * 3 + 6 > height else 2
         has_chart = height >= 12
-        table_height = min(self.total, (height - 6) // (row_height + 1)) * row_height if has_chart else height - 3
+        extra = int(not widths.note and row_height == 1)  # with many agents, only the chosen one's note is shown
+        agents_shown = min(self.total, (height - 6 - extra) // (row_height + 1))
+        table_height = agents_shown * row_height + extra if has_chart else height - 3
 
         def draw(agent: Agent, chosen: bool) -> list[Line]:
-            rows = [marked(line, chosen) for line in _row(agent, now, widths)[:row_height]]
+            rows = [marked(line, chosen) for line in _row(agent, now, widths)[: row_height + chosen]]
             return [fit(line, room, under) for line, under in rows]
 
         rows = self.cursor.lines(max(1, table_height), draw)
@@ -94,10 +96,9 @@ class Agents(ListView[Agent]):
         lanes = [swimlanes.holds_of(agent, now) for agent in agents]
         self._range_shown = self.range or swimlanes.fitting_range(lanes, now)
         seconds = swimlanes.RANGES[self._range_shown]
-        spaced = [BLANK] * (len(agents) * 2 + 4 <= height)
-        body = list(spaced)
+        spaced, body = [BLANK] * (len(agents) * 2 + 3 <= height), [BLANK] * (len(agents) * 2 + 4 <= height)
         for agent, holds in zip(agents, lanes, strict=True):
-            name = fit([GAP, agent_label(agent.name)], name_width + 1)
+            name = fit([GAP, agent_label(agent.name, name_width)], name_width + 1)
             body += [(*name, GAP, *swimlanes.lane(holds, now, seconds, cells)), *spaced]
         body.append(((" " * (name_width + 2), ""), *axis(now - seconds, now, cells)))
         if height - len(body) - 2 < 4:
@@ -133,7 +134,7 @@ def _row(agent: Agent, now: float, widths: _Widths) -> list[Line]:
             event = agent.last.event
             note = (event_label(event), (f" #{event.task_id} {event_words(event)[:200]}", "muted"))
     heard = "–" if agent.heard_at is None else age(now - agent.heard_at)
-    name, tone = agent_label(agent.name)
+    name, tone = agent_label(agent.name, widths.agent)
     cells = (*fit([(name, f"bold {tone}")], widths.agent), GAP, *fit(doing, widths.task))
     cells += ((f" {attempt:>3}  ", "orange" if attempt > "1" else "muted"), *lease, (f"  {heard:>5}", "muted"))
     return [(*cells, ("  ", ""), *note)] if widths.note else [cells, ((" " * (widths.agent + 3), ""), *note)]

@@ -63,7 +63,7 @@ class View(Canvas):
             commands = {"tam init": "in your repository, ties it to a project", "tam demo": "shows agents at work"}
             return _welcome(app.no_project, steps, commands, width, height)
         if app.pulse is None or not self.loaded:
-            return []
+            return centred(wrap(app.trouble or "", min(70, width - 2), "red"), width, height)
         if app.pulse.total:
             return self.content(width, height)
         steps = [] if app.read_only else [command_hint("new", "add the first task")]

@@ -4,7 +4,7 @@ from tam.engine.task import Task
 from tam.service.dashboard.lanes import LANES, MOST_COUNTED, Lanes, read_lanes
 from tam.service.dashboard.window import START
 from tam.tui.cursor import Cursor
-from tam.tui.lines import GAP, Line, beside, fit, shares, sized, spread
+from tam.tui.lines import GAP, Line, beside, fit, sized, spread
 from tam.tui.views.base import Read, View
 from tam.tui.views.cards import card
 
@@ -95,7 +95,8 @@ class Board(View):
         self._heading_lines = 2 if height >= 26 else 1
         margin = int(width > 80)
         blocks: list[list[Line]] = [[(GAP,) * margin] * height]
-        for lane, lane_width in enumerate(shares(width + 1 - 2 * margin, count), self._first_lane):
+        lane_width = (width + 1 - margin) // count
+        for lane in range(self._first_lane, self._first_lane + count):
             self._lane_at += [lane] * lane_width
             blocks.append([(*line, GAP) for line in self._lane(lane, lane_width - 1, height, count)])
         return [line[:-1] for line in beside(*blocks)]

@@ -102,7 +102,7 @@ class Stats(View):
         bar_width, most = width - name_width - len("".join(heads)) - 2, max(tally.total() for _, tally in results)
         lines: list[Line] = [(("AGENT".ljust(name_width) + "".join(heads).upper(), "bold muted"),)]
         for name, tally in results:
-            line = [*fit([agent_label(name)], name_width)]
+            line = [*fit([agent_label(name, name_width)], name_width)]
             for head, (kind, (_, _, tone)) in zip(heads, _RESULTS.items(), strict=True):
                 line.append((f"{tally[kind]:{len(head)},}", tone if tally[kind] else "muted"))
             if bar_width > 4:
