@@ -80,7 +80,7 @@ def _shift(dialect: Dialect, count: str) -> Query:
 
 @statement
 def _restart_clock(dialect: Dialect) -> Query:
-    return Task.update(since=Param("now")).where(dialect.one_of(Task.id, "ids"))
+    return Task.update(since=Param("now")).where(dialect.one_of(Task.id, "ids"), Task.lease_expires_at.is_null())
 
 
 @statement
@@ -187,6 +187,6 @@ def _apply(tx: Tx, gates: Mapping[int, int], open_children: Mapping[int, int]) -
         gates = below
     change_tallies(tx, ready)
     # An assignee's time to acknowledge runs from when the task can be started.
-    if assigned := [task_id for task_id, state in free.items() if state == "assigned"]:
+    if assigned := [task_id for task_id, state in free.items() if state in ("assigned", "in_progress")]:
         tx.run(_restart_clock(), ids=assigned, now=int(tx.now))
     return sorted(free)

@@ -130,6 +130,7 @@ class Comparison:
         ready = sorted(task["id"] for task in human("task.list", ready=True, fields=["id"])["tasks"])
         claimable = [job.id for job in model.queue(None) if not (model.lapsed(job) and job.failures == 2)]
         assert ready == self.real(claimable), "other tasks are ready"
+        assert human("task.list", ready=True, limit=1)["total"] == len(ready), "the tally of ready tasks differs"
         waiting = self.board.sql("SELECT id FROM task WHERE is_deleted = 0 AND gates + open_children <> 0")
         assert sorted(id for (id,) in waiting) == self.real([job.id for job in model.live() if model.waits(job)]), (
             "gates"

@@ -62,7 +62,11 @@ class Job(NamedTuple):
     failures: int = 0
     submission: Submission | None = None
     decision: tuple | None = None
-    idle_since: int = 0  # when it was last both assigned and not waiting
+    idle_since: int = 0  # when it was last both reserved and not waiting
+
+    @property
+    def is_reserved(self):
+        return self.holder is not None and self.until is None
 
 
 class Refusal(Exception):
@@ -124,6 +128,6 @@ class Model:
     def needs_attention(self, job):
         if job.state in FINISHED:
             return False
-        ignored = job.state == "assigned" and not self.waits(job) and self.now - job.idle_since >= ACK_PATIENCE
+        ignored = job.is_reserved and not self.waits(job) and self.now - job.idle_since >= ACK_PATIENCE
         stranded = any(self.jobs[id].state == "cancelled" for id in self.waits(job))
         return job.state in ("submitted", "revision", "blocked") or self.lapsed(job) or ignored or stranded

@@ -20,9 +20,9 @@ def after(model, who, operation, arguments):
         raise Refusal(turn.objections)
     for job in turn.live():
         old = model.jobs.get(job.id)
-        if job.state != "assigned":
+        if not job.is_reserved:
             continue
-        if (old.state, old.holder) != ("assigned", job.holder) or (model.waits(old) and not turn.waits(job)):
+        if (old.state, old.holder) != (job.state, job.holder) or (model.waits(old) and not turn.waits(job)):
             turn.jobs[job.id] = job._replace(idle_since=model.now)
     return Model(turn.now, turn.jobs, turn.review_all), turn.job and turn.job.id
 
