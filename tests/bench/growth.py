@@ -87,7 +87,7 @@ def _measure(bench, kind, shape, size):
 
         for probe in _PROBES:
             on_both(over_mcp, probe, 1, 1)  # a server builds each query once
-        calls = {probe: on_both(over_mcp, probe, bench.rounds(15), 0.2) for probe in _PROBES}
+        calls = {probe: on_both(over_mcp, probe, bench.rounds(45), 0.1) for probe in _PROBES}
         gainer = max(calls.keys() - {"task events"}, key=lambda probe: calls[probe][1] - calls[probe][0])
         small, large = on_both(as_command, gainer, bench.rounds(5), 2)
     return calls, (gainer, large / small)
