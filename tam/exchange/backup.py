@@ -29,10 +29,14 @@ def back_up(session: Session, file: Path | None = None) -> Data:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from None
-    stem = f"{'tam' if on_server else Path(database).stem}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}"
+    stem = f"{'tam' if on_server else Path(database).stem}-{time_in_a_name()}"
     suffix = ".jsonl" if on_server else ".db3"
     names = (folder / f"{stem}{f'-{number}' if number > 1 else ''}.bak{suffix}" for number in count(1))
     return _described(next(name for name in names if _copied(session, name)))
+
+
+def time_in_a_name() -> str:
+    return time.strftime("%Y%m%d-%H%M%S", time.gmtime())
 
 
 def _described(file: Path) -> Data:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tam.errors import Invalid
 from tam.exchange.jsonstream import JsonStream
 from tam.exchange.record import Record
-from tam.exchange.source import NOT_UTF8, Source
+from tam.exchange.source import Source
 
 OWN = "tam"
 
@@ -62,28 +62,22 @@ def _refuse_binary(head: str) -> None:
         raise Invalid("this is a database; for one of tam's, use `tam backup --restore FILE`, or import its export")
     if head.startswith(_ARCHIVES):
         raise Invalid("this is an archive or a workbook; unpack it, or save the sheet as CSV")
-    if head.startswith(("\udcff\udcfe", "\udcfe\udcff")) or "\0" in head[:4]:
-        raise Invalid(NOT_UTF8)
 
 
 def _detect(source: Source) -> str:
-    from tam.exchange.readers.sheet import find_header
+    from tam.exchange.readers.sheet import HEADER_NEEDED, find_header
 
     start = source.head.lstrip()
     if not start:
         raise Invalid("there is nothing to import: the input is empty")
     if "".join(start[:80].split()) == "[]":
         return "github"  # any format that is a list reads this alike
-    if start[0] in "[{":
-        names = _first_names(source)
+    if start[0] in "[{" and (names := _first_names(source)):
         if len(matches := [name for name, fits in _SIGNS.items() if fits(names)]) == 1:
             return matches[0]
     elif find_header(source.head):
         return "csv"
-    raise Invalid(
-        f"cannot tell the format; pass --from with one of {', '.join(NAMES)} "
-        "(CSV needs a header row with a Title, Summary, Task or Name column)"
-    )
+    raise Invalid(f"cannot tell the format; pass --from with one of {', '.join(NAMES)} ({HEADER_NEEDED})")
 
 
 def _first_names(source: Source) -> set[str]:

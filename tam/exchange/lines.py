@@ -16,6 +16,8 @@ from tam.times import iso, iso_at, seconds_of
 
 HEADER = {"format": "tam.export", "version": 1}
 END = {"type": "end"}
+# Columns of a task that no line holds, since they are counted from its events.
+EVENT_COUNTS = ("event_count", "entry_count", "comment_count")
 
 _LARGEST_ID = 2**53 - 1  # what every JSON reader holds exactly
 _LARGEST_COUNT = 2**31 - 2
@@ -238,3 +240,4 @@ EVENT = EventLine(
 # What a plan, or an earlier import, calls a task, and the links that the plan has asked for.
 KEY = Line("key", {"task_id": ID, "plan": TEXT, "key": TEXT, "parent": _optional(ID), "depends_on": IDS})
 DEPENDENCIES = Line("task", {"depends_on": IDS})
+FORMER_NAMES = Line("project", {"former_names": TEXTS})

@@ -25,7 +25,6 @@ from tam.text import to_json
 _METADATA_WITH_IDS = ("linked", "unlinked", "replacement")
 _MAY_HOLD_IDS = re.compile("|".join(_METADATA_WITH_IDS))
 _EVENT_SIZE = 300
-_COUNTS = ("event_count", "entry_count", "comment_count")
 
 
 @statement
@@ -40,7 +39,7 @@ class NativeBatch(Batch):
         self.projects: dict[int, dict[str, Any]] = {}
         self.members: defaultdict[int, list[Twin]] = defaultdict(list)
         self.tasks, self.keys, self.events = self.new_spool(), self.new_spool(), self.new_spool()
-        self.counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * len(_COUNTS))
+        self.counts: defaultdict[int, list[int]] = defaultdict(lambda: [0] * len(lines.EVENT_COUNTS))
         self.renamed: set[int] = set()
         self.idempotency_keys: dict[tuple[int, str], Node] = {}
         self.last_event = 0
@@ -77,7 +76,7 @@ class NativeBatch(Batch):
             raise Invalid(f"project {row['id']} appears twice")
         if self.projects and not self.all_projects:
             raise Invalid("an export of one project holds a second")
-        self.projects[row["id"]] = row
+        self.projects[row["id"]] = row | lines.FORMER_NAMES.stored(line)
 
     def _task(self, line: dict[str, Any]) -> None:
         row = lines.TASK.stored(line)
@@ -182,11 +181,12 @@ class NativeBatch(Batch):
             key = _key_of(Twin(old_id, row["created"], digest(row["title"])))
             of_task = {"task_id": node.id, "project_id": node.project_id}
             yield PlanKey, of_task | {"plan": plan_name(OWN), "key": key, "links": NO_LINKS}
-            row["origin"] = row["origin"] or f"{self.projects[row['project_id']]['name']}#{old_id}"
+            old_ids = (row["origin"], f"{self.projects[row['project_id']]['name']}#{old_id}")
+            row["origin"] = ", ".join(filter(None, old_ids))
             row["review"] |= row["project_id"] in self.reviewed_projects
             if node in self.keyless:
                 row["idempotency_key"] = None
-        row.update(zip(_COUNTS, self.counts[old_id], strict=True))
+        row.update(zip(lines.EVENT_COUNTS, self.counts[old_id], strict=True))
         row.update(id=node.id, project_id=node.project_id, parent_id=node.parent, status=STATUS_NUMBER[row["state"]])
         yield Task, row
 

@@ -12,10 +12,15 @@ from tam.errors import Invalid, TamError
 from tam.settings.files import unwritable
 
 
-@contextmanager
-def scratch_text() -> Iterator[IO[str]]:
-    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as file:
-        yield file
+def scratch_text() -> IO[str]:
+    return tempfile.TemporaryFile("w+", encoding="utf-8", newline="")
+
+
+def named_path(typed: str) -> Path:
+    """`Path` drops a final slash, which would turn the name of a folder into that of a new file."""
+    if typed.endswith(("/", os.sep)) and not Path(typed).is_dir():
+        raise Invalid(f"the folder {typed} does not exist")
+    return Path(typed)
 
 
 @contextmanager

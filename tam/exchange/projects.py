@@ -6,8 +6,8 @@ from tam.errors import Invalid
 from tam.exchange import lines
 from tam.service.projects import ProjectRow, ensure_project, find_project
 from tam.store import Tx
-from tam.store.models import Project, Task
-from tam.store.statement import Dialect, Query, insert, statement
+from tam.store.models import FormerName, Project, Task
+from tam.store.statement import Dialect, Param, Query, insert, statement
 
 _COLUMNS = lines.PROJECT.columns
 _WITHOUT_ID = tuple(column for column in _COLUMNS if column != "id")
@@ -24,8 +24,17 @@ def every_project(_: Dialect) -> Query:
 
 
 @statement
-def _drop_all(_: Dialect) -> Query:
-    return Project.delete()
+def _former_names(_: Dialect) -> Query:
+    return FormerName.select(FormerName.name).where(FormerName.project_id == Param("id"))
+
+
+@statement
+def _drop_all(_: Dialect, model: type[Project | FormerName]) -> Query:
+    return model.delete()
+
+
+def former_names(tx: Tx, project_id: int) -> list[str]:
+    return sorted(tx.column(_former_names(), id=project_id))
 
 
 def has_tasks(tx: Tx) -> bool:
@@ -48,19 +57,24 @@ def restore_projects(tx: Tx, projects: list[dict[str, Any]]) -> None:
         else:
             free += 1
             restored[project["name"]] = project | {"id": free} if project["id"] in taken else project
-    tx.run(_drop_all())
+    renamed_to = {name: project["name"] for project in here for name in former_names(tx, project["id"])}
+    renamed_to |= {name: project["name"] for project in projects for name in project["former_names"]}
+    for model in (FormerName, Project):
+        tx.run(_drop_all(model))
     tx.run_many(insert(Project, _COLUMNS), list(restored.values()))
+    rows = [{"name": former, "project_id": restored[name]["id"]} for former, name in renamed_to.items()]
+    tx.run_many(insert(FormerName, ("name", "project_id")), rows)
 
 
 def merge_projects(tx: Tx, projects: list[dict[str, Any]]) -> dict[int, ProjectRow]:
     """For each exported project's id, the project of that name here, which is made if need be."""
     targets = {}
     for project in projects:
-        found = find_project(tx, project["name"])
+        found, columns = find_project(tx, project["name"]), {name: project[name] for name in _WITHOUT_ID}
         if tx.mode != "read" and not found:
-            tx.run(insert(Project, _WITHOUT_ID), **project)
+            tx.run(insert(Project, _WITHOUT_ID), **columns)
             found = find_project(tx, project["name"])
         elif tx.mode != "read" and not project["is_deleted"]:
             found = ensure_project(tx, project["name"])[0]
-        targets[project["id"]] = found or ProjectRow(**project | {"id": -project["id"]})
+        targets[project["id"]] = found or ProjectRow(id=-project["id"], **columns)
     return targets

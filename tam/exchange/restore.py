@@ -2,13 +2,12 @@
 
 import os
 import sqlite3
-import time
 from contextlib import closing
 from pathlib import Path
 
 from tam.engine.guards import check_attended
 from tam.errors import Conflict, Forbidden, Invalid, TamError, Unavailable
-from tam.exchange.backup import back_up
+from tam.exchange.backup import back_up, time_in_a_name
 from tam.service.operation import Data
 from tam.service.session import Session
 from tam.settings import is_postgres
@@ -40,7 +39,9 @@ def _restore_export(session: Session, file: Path) -> None:
     from tam.exchange.projects import has_tasks
 
     if session.read(has_tasks):
-        raise Conflict("an export is restored into a database with no tasks; name a new one with --db")
+        raise Conflict(
+            f"{file} is not a SQLite file; if it is an export, it needs a database with no tasks, named with --db"
+        )
     import_board(session, str(file), OWN)
 
 
@@ -89,7 +90,7 @@ def _keep_what_is_there(session: Session, live: Path) -> str | None:
         if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
             raise
         # SQLite can neither copy nor write to it, so it moves aside, and its log with it.
-        aside = f"{live}.damaged-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
+        aside = f"{live}.damaged-{time_in_a_name()}-{os.urandom(2).hex()}"
         for part in ("", "-wal", "-shm"):
             if os.path.exists(f"{live}{part}"):
                 os.rename(f"{live}{part}", f"{aside}{part}")

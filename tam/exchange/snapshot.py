@@ -7,7 +7,7 @@ from typing import Any
 
 from tam.errors import Invalid, TamError
 from tam.exchange import lines
-from tam.exchange.projects import every_project
+from tam.exchange.projects import every_project, former_names
 from tam.store import Tx
 from tam.store.base import Row, T
 from tam.store.models import Event, Link, PlanKey, Task
@@ -35,7 +35,7 @@ def _in_project(query: Query, one_project: bool) -> Query:
 
 
 @statement
-def _tasks(_: Dialect, one_project: bool) -> Query:
+def task_page(_: Dialect, one_project: bool) -> Query:
     return _in_project(page_of(Task, *(getattr(Task, name) for name in lines.TASK.columns)), one_project)
 
 
@@ -65,11 +65,11 @@ class Snapshot:
         self.is_one = project_id is not None
 
     def projects(self) -> list[Shown]:
-        rows = self.tx.rows(every_project())
-        return [_shown(lines.PROJECT, row) for row in rows if self.project_id in (None, row[0])]
+        rows = [row for row in self.tx.rows(every_project()) if self.project_id in (None, row[0])]
+        return [_shown(lines.PROJECT, row) | {"former_names": former_names(self.tx, row[0])} for row in rows]
 
     def tasks(self) -> Iterator[Shown]:
-        for page in pages(self.tx, _tasks(self.is_one), project=self.project_id):
+        for page in pages(self.tx, task_page(self.is_one), project=self.project_id):
             needs = defaultdict(list)
             for task_id, needed in sorted(self.tx.rows(_links(), ids=[row[0] for row in page])):
                 needs[task_id].append(needed)

@@ -16,7 +16,8 @@ _STATE_WORDS = {
     "cancelled": "cancelled canceled wontdo willnotdo wontfix willnotfix notplanned duplicate rejected "
     "declined abandoned obsolete invalid cannotreproduce deleted tombstone archived",
     "revision": "revision",
-    "blocked": "blocked deferred draft onhold hold paused waiting postponed someday icebox triage pinned",
+    "blocked": "blocked deferred draft onhold hold paused waiting postponed someday icebox triage pinned "
+    "parked shelved later idea needsinfo",
 }
 _PRIORITY_WORDS = {
     1: "1 p0 highest urgent critical blocker",

@@ -105,3 +105,9 @@ def test_a_restore_refuses_a_worker_and_a_bad_backup(sqlite_board, tmp_path):
     with pytest.raises(Conflict, match="no tasks"):
         restore_backup(board.human.session, file)
     assert list(by_title(board)) == ["Kept"]
+
+
+@pytest.mark.parametrize("command", [["backup"], ["export", "--output"]])
+def test_a_missing_folder_is_not_taken_for_a_file(sqlite_board, tmp_path, command):
+    done = run_tam("--db", sqlite_board.store.location, "--project", "web", *command, f"{tmp_path}/missing/")
+    assert "does not exist" in done.err and not (tmp_path / "missing").exists()

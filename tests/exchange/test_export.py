@@ -123,6 +123,23 @@ def test_a_restore_keeps_the_empty_projects_that_are_there(board, other, tmp_pat
     board.human("project.edit", name="web", new_name="mine")
     imported(board, written(tmp_path, exported(lived_in(other), all_projects=True)))
     assert [(project["id"], project["name"]) for project in board.human("project.list")] == [(1, "web"), (2, "mine")]
+    assert board.sql("SELECT name, project_id FROM project_former_name") == [("web", 2)]
+
+
+def test_a_project_keeps_its_former_names(board, other, tmp_path):
+    lived_in(other).human("project.edit", name="web", new_name="site")
+    text = exported(other, all_projects=True)
+    empty_out(board)
+    imported(board, written(tmp_path, text))
+    assert '"former_names":["web"]' in text and exported(board, all_projects=True) == text
+
+
+def test_a_task_that_moves_twice_is_found_by_both_old_ids(sqlite_board, other, tmp_path):
+    imported(other, written(tmp_path, "ID,Title\nA-7,Moved\n"))
+    sqlite_board.add("Already here")
+    imported(sqlite_board, written(tmp_path, exported(other)))
+    for old_id in ("A-7", "web#1"):
+        assert [task["id"] for task in sqlite_board.human("task.list", search=old_id)["tasks"]] == [2]
 
 
 def test_elsewhere_ids_are_remapped(board, other, tmp_path):

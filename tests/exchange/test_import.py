@@ -164,6 +164,20 @@ def test_a_sheet_with_no_ids_links_by_title(sqlite_board, tmp_path):
     assert sqlite_board.task(1)["depends_on"] == [2, 3]
 
 
+@pytest.mark.parametrize("ids", [("", "", "", ""), ("7", "8", "9", "10"), ("7", "", "9", "")])
+def test_a_link_may_name_a_title_that_holds_commas(sqlite_board, tmp_path, ids):
+    text = (
+        'ID,Task,Blocked by,Parent\n{},Ship,"Plan, then build; Step 2",Epic\n{},"Plan, then build"\n{},Step 2\n{},Epic'
+    )
+    assert imported(sqlite_board, written(tmp_path, text.format(*ids)))["warnings"] == []
+    assert (sqlite_board.task(1)["depends_on"], sqlite_board.task(1)["parent"]) == ([2, 3], 4)
+
+
+def test_an_id_wins_over_a_title_that_looks_like_one(sqlite_board, tmp_path):
+    imported(sqlite_board, written(tmp_path, "ID,Task,Blocked by\n1,3,\n2,b,3\n3,c,\n"))
+    assert sqlite_board.task(2)["depends_on"] == [3]
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [

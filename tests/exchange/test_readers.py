@@ -43,7 +43,8 @@ def test_the_format_is_told_from_the_content_not_the_name(tmp_path, sample, expe
         ('{"id": 1, "title": "x"}', "pass --from"),
         ("a,b\n1,2\n", "pass --from"),
         (" \n", "empty"),
-        ("Title\nx\n".encode("utf-16"), "save the file as UTF-8"),
+        ("Title\nx\n".encode("utf-16"), "must be UTF-8"),
+        ("Title\nx\n".encode("utf-16-le"), "must be UTF-8"),
         (b"PK\x03\x04rest", "save the sheet as CSV"),
         (b"SQLite format 3\0", "backup --restore"),
     ],
@@ -176,6 +177,20 @@ def test_an_untidy_backlog(tmp_path):
     assert (task.title, task.text, task.parent, task.depends_on) == ("1.10", "Text", "BACK-2", ["BACK-2.1"])
     assert {("reporter", "@one"), ("assignee", "@two, @three")} <= set(task.extras)
     assert (task.created, task.state, records["back-3"].state) == (at(2026, 3, 4), "in_progress", "completed")
+
+
+@pytest.mark.parametrize("config", ["backlog.config.yml", "backlog/config.yaml"])
+def test_a_backlog_has_its_config_in_any_usual_place(tmp_path, config):
+    written(tmp_path, "statuses: [Inbox, Served]", config)
+    written(tmp_path, "---\nid: task-1\ntitle: y\nstatus: Served\n---", "backlog/tasks/task-1 - y.md")
+    written(tmp_path, "---\nlayout: page\n---", "backlog/tasks/readme.md")
+    assert states(read(tmp_path)[0]) == {"task-1": "completed"}
+
+
+def test_the_folder_of_another_tracker_is_not_an_empty_backlog(tmp_path):
+    written(tmp_path, (SAMPLES / "task-master.json").read_bytes(), "tasks/tasks.json")
+    with pytest.raises(Invalid, match="name a file"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,9 @@ def test_a_plain_sheet():
         saved(ROWS).replace("2026-03-25", "25/03/2026").replace("2026-03-04", "04/03/2026"),
         saved(ROWS).replace("2026-03-25", "3/25/26").replace("2026-03-04", "3/4/26"),
         saved(ROWS).replace("\n1,", "\n1.0,").replace("Done,1", "Ｄｏｎｅ,１"),
+        '[Q3] board\n"Draft" two\n' + saved(ROWS),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_sheet_as_spreadsheets_save_it(tmp_path, content):
     assert essentials(written(tmp_path, content)) == essentials(SAMPLES / "sheet.csv")
@@ -107,7 +108,8 @@ def test_unknown_words_are_reported_once_and_kept(tmp_path):
     [
         ('a,"x\ny"\n,no title\n', 4, "no title"),
         ("a,b\nc,d,2026-01-01,e\n", 3, "more cells"),
-        ('a,b\nc,"open\nd,e\n', 3, "never closed"),
+        ('a,b\nc,"open\nd,e\n', 3, "not closed"),
+        ('a,"open\nb,c\nd,"e"\n', 2, "not closed"),
         ("a,b,04/03/2026\n", 2, "--day-first"),
     ],
 )
@@ -122,6 +124,13 @@ def test_a_later_row_or_the_caller_settles_the_order_of_a_date(tmp_path):
     assert [read(path, day_first=first)[0]["a"].created.month for first in (True, False)] == [3, 4]
     path = written(tmp_path, "Title,Created\na,04/03/2026\nb,04/30/2026\n")
     assert read(path)[0]["a"].created.month == 4
+    path = written(tmp_path, "Title,Version,Created,Due date\na,1.13.20,04/03/2026,25/03/2026\n")
+    assert read(path)[0]["a"].created.month == 3
+
+
+def test_a_tick_in_a_draft_or_deferred_column_holds_the_task_back(tmp_path):
+    records, _ = read(written(tmp_path, "Title,Draft,Deferred\na,yes,\nb,,x\nc,no,FALSE\n"))
+    assert states(records) == {"a": "blocked", "b": "blocked", "c": "planned"}
 
 
 @pytest.mark.parametrize(

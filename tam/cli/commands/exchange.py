@@ -11,6 +11,7 @@ import typer
 
 from tam.cli.invocation import Invocation, is_terminal
 from tam.cli.terminal import Lines, Span, say
+from tam.cli.views.parts import counted
 from tam.errors import BrokenConfig, Invalid, TamError
 from tam.service import Data
 from tam.text import printable
@@ -64,10 +65,10 @@ def import_(
     say([Span("warning: ", "yellow"), warning] for warning in data["warnings"])
     project = invocation.session.project_name
     summary = (
-        f"{'Would import' if dry_run else 'Imported'} {_counted(data['created'], 'task')}"
+        f"{'Would import' if dry_run else 'Imported'} {counted(data['created'], 'task')}"
         + (f" into {project}" if project else "")
         + (f"; {data['existing']:,} already here" if data["existing"] else "")
-        + (f"; {_counted(len(data['warnings']), 'warning')}." if data["warnings"] else ".")
+        + (f"; {counted(len(data['warnings']), 'warning')}." if data["warnings"] else ".")
     )
     say([summary])
 
@@ -113,10 +114,10 @@ def export(
         tam export --format csv > board.csv
     """
     from tam.exchange.exporting import export_board
-    from tam.exchange.outputs import scratch_text, whole_file
+    from tam.exchange.outputs import named_path, scratch_text, whole_file
 
     session = invocation.session
-    file = Path(output) if output and output != "-" else None
+    file = named_path(output) if output and output != "-" else None
     chosen = format_name or _FORMAT_OF_SUFFIX.get(file.suffix.lower() if file else "", "jsonl")
     if file:
         database = str(Path(session.settings.database).resolve())
@@ -125,7 +126,7 @@ def export(
         with whole_file(file, replace=True) as out:
             data = export_board(session, out, chosen, all_projects=all_projects)
         _answer(
-            invocation, data | {"path": str(file.absolute())}, f"Exported {_counted(data['tasks'], 'task')} to {file}."
+            invocation, data | {"path": str(file.absolute())}, f"Exported {counted(data['tasks'], 'task')} to {file}."
         )
         return
     # Through a file, so that a slow reader keeps no snapshot open, and a failure prints nothing.
@@ -144,8 +145,7 @@ def export(
 def backup(
     invocation: Invocation,
     file: Annotated[
-        Path | None,
-        typer.Argument(help="A new file, or a folder. Default: beside the database", metavar="[FILE]", readable=False),
+        str | None, typer.Argument(help="A new file, or a folder. Default: beside the database", metavar="[FILE]")
     ] = None,
     restore: Annotated[
         bool, typer.Option("--restore", help="Put the backup FILE in place, after a backup of what is there")
@@ -161,17 +161,20 @@ def backup(
 
         tam backup --restore before-cleanup.db3
     """
+    from tam.exchange.outputs import named_path
+
+    path = named_path(file) if file else None
     if not restore:
         from tam.exchange.backup import back_up
 
-        data = back_up(invocation.session, file)
+        data = back_up(invocation.session, path)
         _answer(invocation, data, f"Backed up to {data['path']} ({data['bytes']:,} bytes).")
         return
-    if file is None:
+    if path is None:
         raise Invalid("name the backup to restore: tam backup --restore FILE")
     from tam.exchange.restore import restore_backup
 
-    data = restore_backup(invocation.session, file)
+    data = restore_backup(invocation.session, path)
     kept = f" What was there is in {data['previous']}." if data["previous"] else ""
     _answer(invocation, data, f"Restored {file}.{kept}")
 
@@ -203,7 +206,7 @@ def doctor(
         invocation.envelope(report)
     if faults:
         first = f"{faults[0]['message']}; to fix it, {faults[0]['fix']}"
-        found = f"found {_counted(len(faults), 'fault')}"
+        found = f"found {counted(len(faults), 'fault')}"
         raise TamError(f"{found}: {first}" if invocation.json else f"{found}; first, {faults[0]['fix']}", **report)
 
 
@@ -219,10 +222,6 @@ def _report_lines(report: Data) -> Lines:
                 yield [Span(f"         fix: {item['fix']}", "cyan")]
     if report["backup"]:
         yield [f"The database as it was before is in {report['backup']}"]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _answer(invocation: Invocation, data: Data, line: str) -> None:

@@ -8,14 +8,13 @@ from peewee import JOIN, Case, fn
 
 from tam.engine.waits import rebuild_all
 from tam.exchange.doctor.finding import FIX, Finding, about
+from tam.exchange.lines import EVENT_COUNTS
 from tam.exchange.snapshot import page_of, pages
 from tam.store import Tx
 from tam.store.derived import SOURCE_COLUMNS, indexed_tags, search_text, tallies_of
 from tam.store.models import Event, Link, SearchText, Tag, Tally, Task
 from tam.store.statement import Dialect, Query, statement, update_by_id
 from tam.table import FINISHED
-
-_COUNTS = ("event_count", "entry_count", "comment_count")
 
 
 @statement
@@ -36,7 +35,7 @@ def _event_counts(_: Dialect) -> Query:
         return fn.COUNT(Case(None, [(condition, 1)]))
 
     actual = (fn.COUNT(Event.id), events_with(Event.in_history == 1), events_with(Event.event == "commented"))
-    query = Task.select(Task.id, *(getattr(Task, name) for name in _COUNTS), *actual)
+    query = Task.select(Task.id, *(getattr(Task, name) for name in EVENT_COUNTS), *actual)
     return query.join(Event, JOIN.LEFT_OUTER, on=Event.task_id == Task.id).group_by(Task.id).order_by(Task.id)
 
 
@@ -64,7 +63,7 @@ def _tallies(_: Dialect) -> Query:
 def _miscounted(tx: Tx) -> Iterator[dict[str, int]]:
     for task_id, *counts in tx.run(_event_counts()):
         if counts[:3] != counts[3:]:
-            yield {"id": task_id, **dict(zip(_COUNTS, counts[3:], strict=True))}
+            yield {"id": task_id, **dict(zip(EVENT_COUNTS, counts[3:], strict=True))}
 
 
 def check_derived(tx: Tx) -> list[Finding]:
@@ -95,4 +94,4 @@ def check_derived(tx: Tx) -> list[Finding]:
 def rebuild_derived(tx: Tx) -> None:
     rebuild_all(tx)
     if rows := list(_miscounted(tx)):
-        tx.run_many(update_by_id(Task, _COUNTS), rows)
+        tx.run_many(update_by_id(Task, EVENT_COUNTS), rows)

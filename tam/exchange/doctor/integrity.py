@@ -9,10 +9,9 @@ from tam.errors import Invalid
 from tam.exchange import lines
 from tam.exchange.doctor.finding import FIX, RESTORE, Finding, about
 from tam.exchange.projects import every_project
-from tam.exchange.snapshot import page_of, pages
+from tam.exchange.snapshot import pages, task_page
 from tam.store import Tx, schema
-from tam.store.models import MODELS, SearchText, Tag, Tally, Task
-from tam.store.statement import Dialect, Query, statement
+from tam.store.models import MODELS, SearchText, Tag, Tally
 
 _DERIVED_TABLES = (Tag, SearchText, Tally)
 _INDEX_DAMAGE = ("missing from index", "wrong # of entries in index")
@@ -54,15 +53,10 @@ def rebuild_structure(tx: Tx) -> None:
         database.execute(peewee.ValueLiterals(index))
 
 
-@statement
-def _tasks(_: Dialect) -> Query:
-    return page_of(Task, *(getattr(Task, name) for name in lines.TASK.columns))
-
-
 def check_rows(tx: Tx) -> list[Finding]:
     """A row is sound if it could be exported and imported again."""
     unreadable = defaultdict(list)
-    sets = ((lines.PROJECT, [tx.rows(every_project())]), (lines.TASK, pages(tx, _tasks())))
+    sets = ((lines.PROJECT, [tx.rows(every_project())]), (lines.TASK, pages(tx, task_page(False))))
     for kind, row in ((kind, row) for kind, all_pages in sets for page in all_pages for row in page):
         try:
             kind.stored(kind.shown(row))

@@ -17,6 +17,7 @@ from tam.exchange.words import set_priority, set_state, squeeze
 
 # Live tasks come first: an id that an archived task also had belongs to them.
 _FOLDERS = ("tasks", "completed", "drafts", "archive/tasks", "archive/drafts")
+_CONFIGS = ("../backlog.config.yml", "config.yml", "config.yaml")
 _TASK_FILE = re.compile(r"[a-z]+-\d", re.IGNORECASE)
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _FRONT_MATTER_LIMIT = 2**18
@@ -30,26 +31,36 @@ _NUMBERED = re.compile(r"(?:(?P<prefix>[a-z]+)-)?(?P<number>\d+(?:\.\d+)*)", re.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-def find_board(folder: Path) -> Path | None:
+def read(source: Source) -> Iterator[Record]:
+    board = source.folder and _find_board(source.folder)
+    if not board:
+        raise Invalid("expected a Backlog.md folder, with Markdown files in `tasks`; for another tracker, name a file")
+    return _Board(board, source).records()
+
+
+def _find_board(folder: Path) -> Path | None:
     """The board in a repository, the board itself, or the board whose `tasks` folder this is."""
     candidates = [folder / "backlog", folder / ".backlog", folder]
     if folder.resolve().name == "tasks":
         candidates.append(Path(os.path.normpath(folder / "..")))
-    return next((board for board in candidates if any((board / name).is_dir() for name in _FOLDERS)), None)
+    return next(filter(_is_board, candidates), None)
 
 
-def read(source: Source) -> Iterator[Record]:
-    board = source.folder and find_board(source.folder)
-    if not board:
-        raise Invalid("expected a Backlog.md folder, which holds a folder named tasks")
-    return _Board(board, source).records()
+def _is_board(folder: Path) -> bool:
+    # task-master has a folder named tasks too.
+    is_set_up = (folder / "tasks").is_dir() and _config_file(folder)
+    return bool(is_set_up) or any(any((folder / name).rglob("*.md")) for name in _FOLDERS)
+
+
+def _config_file(board: Path) -> Path | None:
+    return next(filter(Path.is_file, (board / name for name in _CONFIGS)), None)
 
 
 class _Board:
     def __init__(self, folder: Path, source: Source) -> None:
         self.folder, self.source = folder, source
-        config_file = folder / "config.yml"
-        config = _mapping(self._text(config_file), source) if config_file.is_file() else Fields({})
+        config_file = _config_file(folder)
+        config = _mapping(self._text(config_file), source) if config_file else Fields({})
         self.name = config.text("project_name")
         self.prefix = config.text("task_prefix").lower() or "task"
         self.columns = [squeeze(status) for status in config.texts("statuses")]
@@ -61,10 +72,10 @@ class _Board:
         files = [(name, path) for name in _FOLDERS for path in self._files(name)]
         self.source.size = sum(path.stat().st_size for _, path in files)
         for name, path in files:
-            text = self._text(path)
-            if document := self._document(text):
+            document, named_as_task = self._document(self._text(path)), _TASK_FILE.match(path.name)
+            if document and (named_as_task or "id" in document[0].left):
                 yield self._record(*document, name)
-            elif _TASK_FILE.match(path.name):
+            elif named_as_task:
                 raise Invalid("the task has no front matter between two lines of ---")
 
     def _files(self, name: str) -> list[Path]:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tam.errors import Invalid
-from tam.exchange.source import RECORD_LIMIT, Source
+from tam.exchange.source import RECORD_LIMIT, Source, too_large
 from tam.exchange.words import squeeze
 
 EXPORTED_COLUMNS = (
     *("id", "title", "state", "priority", "tags", "parent", "depends_on"),
     *("review", "assigned_agent", "created", "updated", "description"),
 )
+HEADER_NEEDED = "input must be UTF-8, and CSV needs a header row with a Title, Summary, Task or Name column"
 
 # The best name comes first. A column that loses to a better one is kept as text.
 _SINGLE = {
@@ -37,6 +38,7 @@ _REPEATED = {
 _KNOWN = {name for names in (*_SINGLE.values(), *_REPEATED.values()) for name in names.split()}
 _SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
+_NAME = re.compile(r'[^"\0]{1,80}')
 _FORMULA = re.compile(r"['\s]*[=+\-@＝＋－＠]|'*[\t\r]")
 
 
@@ -80,7 +82,7 @@ def find_header(head: str) -> Header | None:
     for separator in _SEPARATORS:
         rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
         for above, row in enumerate(islice(rows, _ROWS_ABOVE_HEADER)):
-            names = {squeeze(cell) for cell in row if len(cell) < 80 and '"' not in cell}
+            names = {squeeze(cell) for cell in row if _NAME.fullmatch(cell)}
             score = (len(names & _KNOWN), not names.isdisjoint(_SINGLE["title"].split()))
             if score > best_score:
                 best, best_score = Header(separator, above, [cell.strip() for cell in row]), score
@@ -89,29 +91,32 @@ def find_header(head: str) -> Header | None:
 
 def data_rows(source: Source, header: Header) -> Iterator[list[str]]:
     """The rows below the header that hold something, with `source.line` at the start of each."""
-    row_start, ended = 0, False
+    row_start = 0
 
-    def lines() -> Iterator[str]:
-        nonlocal ended
+    def row_lines() -> Iterator[str]:
         for line in source.lines():
             if source.consumed - row_start > RECORD_LIMIT:
-                raise Invalid("a row is longer than the limit of 32 MiB; is a quote left open?")
+                raise too_large()
             yield line
-        ended = True
 
-    rows = csv.reader(lines(), delimiter=header.separator, skipinitialspace=True)
+    lines = row_lines()
+    above = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+    # Strict, or a quote that is left open would swallow the rows down to the next quote.
+    rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     try:
-        for index, row in enumerate(rows):
-            if ended:
-                raise Invalid("a quote is opened and never closed")
+        next(islice(above, header.rows_above, None))
+        source.line = above.line_num + 1
+        for row in rows:
             cells = [cell.strip() for cell in row]
-            if index > header.rows_above and any(cells) and cells != header.labels:
-                if any(cells[len(header.labels) :]):
-                    raise Invalid(
-                        f"the row has more cells than the header's {len(header.labels)}; "
-                        f"put quotes around text that holds {header.separator!r}"
-                    )
+            if any(cells[len(header.labels) :]):
+                raise Invalid(
+                    f"the row has more cells than the header's {len(header.labels)}; "
+                    f"put quotes around text that holds {header.separator!r}"
+                )
+            if any(cells) and cells != header.labels:
                 yield row
-            source.line, row_start = rows.line_num + 1, source.consumed
-    except csv.Error as error:
-        raise Invalid(f"not valid CSV: {error}") from None
+            source.line, row_start = above.line_num + rows.line_num + 1, source.consumed
+    except csv.Error:
+        raise Invalid(
+            'a cell opens with a quote that is not closed at its end; write a quote inside such a cell as ""'
+        ) from None

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from tam.errors import Invalid
 from tam.exchange.dates import parse_date, shows_day_first
-from tam.exchange.readers.sheet import Header, data_rows, find_header, from_cell
+from tam.exchange.readers.sheet import HEADER_NEEDED, Header, data_rows, find_header, from_cell
 from tam.exchange.record import Comment, Record, digest
 from tam.exchange.source import Source, Spool
 from tam.exchange.words import set_priority, set_state, squeeze, state_meant
@@ -18,17 +18,18 @@ _TRACKER_KEY = re.compile(r"[A-Z][A-Z0-9_]+-\d+")
 _JIRA_COMMENT = re.compile(r"(\d[^;\n]{4,40}:\d\d[^;\n]{0,20});([^;\n]*);(.*)", re.DOTALL)
 # A ticked box, or the date on which it happened.
 _MARKED = re.compile(r"(?is)y|yes|true|1|100 ?%|x|[✓✔☑✅]\ufe0f?|done|[2-7]\d{4}([.,]\d+)?|.*\d\W.*\d\d.*")
+_DATE_COLUMN = re.compile("date|due|deadline|start|resolved|completed|cancel|archived|closed|viewed")
 
 
 def read(source: Source) -> Iterator[Record]:
     header = find_header(source.head)
     if not header:
-        raise Invalid("no header row names a title column; call it Title, Summary, Task or Name")
+        raise Invalid(f"no header row names a title column; {HEADER_NEEDED}")
     sheet = _Sheet(header, source)
-    # Any date in the file may be the one that shows whether days or months come first.
+    # A later row may show whether days or months come first, or be the one that a link names.
     with closing(Spool[tuple[int, list[str]]]()) as rows:
         for row in data_rows(source, header):
-            sheet.learn_date_order(row)
+            sheet.learn(row)
             rows.append((source.line, row))
         for source.line, row in rows:
             yield sheet.record(row)
@@ -43,11 +44,24 @@ class _Sheet:
         names = {squeeze(label) for label in self.labels}
         self.from_jira = {"issuekey", "issueid"} <= names
         self.from_tracker = bool({"issuekey", "team"} & names)
+        self.dated = [
+            role in ("created", "updated", "comments") or (not role and _DATE_COLUMN.search(squeeze(label)))
+            for role, label in zip(self.roles, self.labels, strict=True)
+        ]
+        # By title, the first row that has it. Tools link by id; people also link by title.
+        self.titled: dict[str, str] = {}
+        self.ids: set[str] = set()
+        self.links_by_title = not self.ours and not {"parent", "depends_on", "blocks"}.isdisjoint(self.roles)
 
-    def learn_date_order(self, row: list[str]) -> None:
-        for role, cell in zip(self.roles, row, strict=False):
-            if self.source.day_first is None and role in ("created", "updated", "comments"):
+    def learn(self, row: list[str]) -> None:
+        for is_dated, cell in zip(self.dated, row, strict=False):
+            if is_dated and self.source.day_first is None:
                 self.source.day_first = shows_day_first(cell)
+        if self.links_by_title:
+            cells = dict(zip(self.roles, row, strict=False))
+            title, old_id = (_link_name(cells.get(role, "")) for role in ("title", "id"))
+            self.titled.setdefault(title, old_id or title)
+            self.ids.add(old_id)
 
     def record(self, row: list[str]) -> Record:
         cells: dict[str, list[str]] = defaultdict(list)
@@ -69,7 +83,7 @@ class _Sheet:
         record.tags = [tag for cell in cells["tags"] for tag in re.split("," if self.ours else "[,;\n]", cell)]
         record.created, record.updated = self._date(one["created"]), self._date(one["updated"])
         parent = one["parent"] or other["customfieldepiclink"]
-        record.parent = record.link(_link_name(parent), parent)
+        record.parent = parent and self._link(record, parent)
         record.depends_on = self._links(record, cells["depends_on"])
         record.blocks = self._links(record, cells["blocks"])
         record.comments = [self._comment(cell) for cell in cells["comments"]]
@@ -90,12 +104,12 @@ class _Sheet:
             identity = f"{old_id}:{digest(title, '' if old_id else one['text'])}"
             self.identities[identity] += 1
             identity += f":{self.identities[identity]}"
-        if "id" in self.roles:
+        if old_id:
             # Jira names a parent by its numeric id, and every other link by its key.
             names = [_link_name(name) for name in (old_id, other["issueid"]) if name]
         else:
             self.identities[name := _link_name(title)] += 1
-            names = [name] if self.identities[name] == 1 else []
+            names = [name] if self.identities[name] == 1 and name not in self.ids else []
         tam_id = int(old_id) if self.ours and re.fullmatch(r"[0-9]{1,15}", old_id) else 0
         return Record(identity, old_id, title, names, one["text"], tam_id=tam_id)
 
@@ -113,17 +127,28 @@ class _Sheet:
             record.state = "cancelled" if record.state == "cancelled" else implied
         if record.state == "completed" and state_meant(other["resolution"]) == "cancelled":
             record.state, record.reason = "cancelled", f"its resolution was {other['resolution']}"
-        if marked("archived", "deleted"):
+        if marked("archived", "archivedat", "deleted", "deletedat"):
             record.give_up("it was archived or deleted")
+        elif marked("draft", "deferred", "onhold"):
+            record.hold_back("it was a draft, deferred or on hold")
 
     def _date(self, text: str) -> datetime | None:
         return parse_date(text, self.source.day_first) if text else None
 
     def _links(self, record: Record, cells: list[str]) -> list[str]:
-        typed = [part.strip() for cell in cells for part in re.split("[,;\n]", cell) if part.strip()]
-        if "id" in self.roles:
-            typed = [word for part in typed for word in _ids_in(part)]
-        return [record.link(_link_name(text), text) for text in typed]
+        return [self._link(record, typed) for cell in cells for typed in self._listed(cell)]
+
+    def _listed(self, text: str, separators: str = "\n;, ") -> list[str]:
+        """Split no further than to a title, which may hold commas. Spaces separate only ids."""
+        is_whole = not separators or _link_name(text) in self.titled
+        if is_whole or (separators == " " and not all(word[-1].isdigit() for word in text.split())):
+            return [text]
+        parts = filter(None, map(str.strip, text.split(separators[0])))
+        return [typed for part in parts for typed in self._listed(part, separators[1:])]
+
+    def _link(self, record: Record, typed: str) -> str:
+        name = _link_name(typed)
+        return record.link(name if name in self.ids else self.titled.get(name, name), typed)
 
     def _comment(self, cell: str) -> Comment:
         if self.from_tracker and (match := _JIRA_COMMENT.fullmatch(cell)):
@@ -133,15 +158,10 @@ class _Sheet:
 
 def _whole(text: str) -> str:
     """A spreadsheet may write the id 7 as 7.0."""
-    return re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text).strip())
+    text = unicodedata.normalize("NFKC", text).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 
 def _link_name(text: str) -> str:
     """`#7` and `7` are one task, and so are `eng-7` and `ENG-7`."""
     return _whole(text.strip().removeprefix("#")).upper()
-
-
-def _ids_in(name: str) -> list[str]:
-    words = name.split()
-    listed = all(word[-1].isdigit() for word in words)
-    return words if listed else [name]
