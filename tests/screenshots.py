@@ -62,7 +62,8 @@ async def shoot(board, path, view, size, theme, keys):
     actor = board.actor()
     actor.session.settings = actor.session.settings._replace(theme=theme)
     async with dashboard(actor, view, size) as screen:
-        await screen.press(*keys)
+        for key in keys:
+            await screen.press(key)
         screen.app.clear_notifications()
         await screen.pilot.pause(0.2)
         svg = picture(screen.strips, theme)

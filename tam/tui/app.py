@@ -120,8 +120,12 @@ class Dashboard(App[None]):
         self.detail_reader.ask()
 
     def on_unmount(self) -> None:
-        for worker in (self._watch, *self.threads):
+        """The threads end first, since a late read would make a database that the caller has removed."""
+        workers, deadline = (self._watch, *self.threads), time.monotonic() + SLOW_SECONDS
+        for worker in workers:
             worker.close()
+        for worker in workers:
+            worker.join(deadline)
 
     def on_resize(self, event: events.Resize) -> None:
         self.arrange_panes(event.size)

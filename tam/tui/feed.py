@@ -54,6 +54,11 @@ class Worker:
     def close(self) -> None:
         self._closed.set()
 
+    def join(self, deadline: float) -> None:
+        """One that is waiting for a busy database is left behind."""
+        if self._thread.is_alive():
+            self._thread.join(max(0.0, deadline - time.monotonic()))
+
     def _main(self) -> None:
         with closing(self._store):
             self._run()
@@ -168,7 +173,7 @@ class Watch(Worker):
         with closing(self._store.watch()) as watcher:
             self._tell()  # a first read may have come before the watcher
             while not self._closed.is_set():
-                if watcher.wait(0.5):
+                if watcher.wait(0.1):
                     self._tell()
 
     def _tell(self) -> None:

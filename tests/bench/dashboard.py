@@ -157,7 +157,7 @@ def _in_use(bench, board):
             before = terminal.megabytes
             terminal.rest(2 * seconds)
             after = terminal.megabytes
-        yield _spread(f"A key answers, while agents write {rate():.0f} times a second", waits, 50)
+        yield _spread(f"A key answers on the board, while agents write {rate():.0f} times a second", waits, 50)
         yield Row(f"Memory at {size}, after every view", after, "MB", under(120))
         yield Row(
             f"Memory after {rate() * 2 * seconds:,.0f} more events, to before", after / before, "×", at_most(1.02)

@@ -4,6 +4,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tam.service.session import caller_of
 from tam.settings import load_settings
 from tam.tui import app, run_dashboard
 from tam.tui.theme import PALETTES, chosen_theme
-from tests.support.board import TAM, Actor, Board
+from tests.support.board import TAM, Actor, Board, wait_until
 from tests.tui.driver import dashboard
 
 FIRST_FRAME = [sys.executable, str(Path(__file__).parents[1] / "support" / "first_frame.py")]
@@ -51,6 +52,13 @@ async def test_the_theme_is_saved_even_by_a_watcher(web):
         assert screen.strips[5][0].style.bgcolor.triplet == Color.parse(PALETTES["light"]["base"]).triplet
     async with dashboard(web.actor()) as screen:
         assert screen.app.theme == "light"
+
+
+async def test_no_thread_outlives_it(web):
+    before = set(threading.enumerate())
+    async with dashboard(web.human) as screen:
+        await screen.press("p", "escape")
+    wait_until(lambda: set(threading.enumerate()) <= before)
 
 
 def test_saved_themes(monkeypatch):
@@ -119,6 +127,7 @@ def test_in_a_real_terminal(web):
 def test_a_crash_shows_no_variables_and_no_password(home):
     program = """
 import sys
+import threading
 from tam.tui.app import Dashboard
 from tam.__main__ import main
 

@@ -2,14 +2,10 @@
 
 from typing import NamedTuple
 
-from peewee import fn
-
 from tam.service.attention import MOST_SHOWN, attention
-from tam.service.filters import IN_PROJECT, state_counts
+from tam.service.filters import first_lapse, state_counts
 from tam.service.projects import live_projects
 from tam.store import Tx
-from tam.store.models import LEASED, Task
-from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import FINISHED
 
 
@@ -34,16 +30,11 @@ class ProjectPulse(NamedTuple):
     pulse: Pulse
 
 
-@statement
-def _next_lapse(_: Dialect) -> Query:
-    return Task.select(fn.MIN(Task.lease_expires_at)).where(IN_PROJECT, LEASED, Task.lease_expires_at > Param("now"))
-
-
 def read_pulse(tx: Tx, project_id: int, most_needy: int = MOST_SHOWN) -> Pulse:
     counts = state_counts(tx, project_id)
     found = attention(tx, project_id, counts, most_needy)
     needy = {item["task_id"]: item["reason"] for item in found["attention"]}
-    return Pulse(counts, needy, found["attention_total"], tx.value(_next_lapse(), project=project_id, now=int(tx.now)))
+    return Pulse(counts, needy, found["attention_total"], tx.value(first_lapse(), project=project_id, now=int(tx.now)))
 
 
 def read_projects(tx: Tx) -> list[ProjectPulse]:

@@ -70,11 +70,17 @@ def _child_counts(dialect: Dialect) -> Query:
 
 @statement
 def _ancestry(_: Dialect) -> Query:
-    columns = (Task.id, Task.parent_id, Task.created, Task.state)
+    names = ("id", "parent_id", "created", "state", "is_deleted")
+    columns = [getattr(Task, name) for name in names]
     chain: Query = Task.select(*columns).where(Task.id == Param("id"))
-    chain = chain.cte("chain", recursive=True, columns=("id", "parent_id", "created", "state"))
-    chain = chain.union(Task.select(*columns).join(chain, on=Task.id == chain.c.parent_id).where(LIVE))
-    return chain.select_from(chain.c.id, chain.c.parent_id, chain.c.created, chain.c.state)
+    chain = chain.cte("chain", recursive=True, columns=names)
+    # With a condition on the joined task, SQLite would first read every task into a Bloom filter.
+    chain = chain.union(
+        Task.select(*columns).join(chain, on=Task.id == chain.c.parent_id).where(chain.c.is_deleted == 0)
+    )
+    return chain.select_from(chain.c.id, chain.c.parent_id, chain.c.created, chain.c.state).where(
+        chain.c.is_deleted == 0
+    )
 
 
 class _Walk:
