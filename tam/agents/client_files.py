@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from tam.agents.clients import CLIENTS, Client
 from tam.agents.guide import guide
@@ -24,6 +24,16 @@ work on, to plan or track tasks, or to review an agent's result.
 """
 
 
+class _Style(NamedTuple):
+    """What a file has that its editors need not see."""
+
+    byte_order_mark: str
+    newline: str
+
+    def applied_to(self, text: str) -> str:
+        return self.byte_order_mark + text.replace("\n", self.newline)
+
+
 @dataclass(frozen=True)
 class Change:
     """A file's text before and after, with "\\n" line ends. An empty text stands for no file."""
@@ -32,7 +42,7 @@ class Change:
     what: str
     before: str
     after: str
-    newline: str = "\n"
+    style: _Style
 
     @property
     def action(self) -> str:
@@ -44,19 +54,19 @@ class Change:
 def plan_changes(root: Path, client: Client, server: list[str] | None) -> list[Change]:
     """What it takes for `client` to start `server`, or to forget tam if that is None. Writes nothing."""
     path = root / client.config
-    before, newline = _read(path)
+    before, style = _read(path)
     try:
         after = client.register(before, server) if server else client.unregister(before)
     except (ValueError, RecursionError) as error:
         raise _unreadable(path, error) from error
-    changes = [Change(path, "MCP server", before, after, newline)]
+    changes = [Change(path, "MCP server", before, after, style)]
 
     # Clients share some files. Those say what their remaining readers need.
-    connected = [*_other_servers(root, client), *([(client, server)] if server else [])]
+    connected = [*_other_servers(root, client), *([(client, client.options(after))] if server else [])]
 
     def section_for(file: Path) -> str:
-        commands = [command for each, command in connected if file.resolve() in _texts(root, each)]
-        return guide(any(_leads(command) for command in commands)) if commands else ""
+        roles = [options.get("--role") for each, options in connected if file.resolve() in _texts(root, each)]
+        return guide(leader="leader" in roles) if roles else ""
 
     instructions = _instructions(root, client)
     changes.append(_with_section(instructions, "instructions", section_for(instructions)))
@@ -79,20 +89,24 @@ def apply_changes(root: Path, changes: list[Change]) -> None:
                     for folder in change.path.relative_to(root).parents[:-1]:
                         (root / folder).rmdir()
             elif change.action != "unchanged":
-                replace_file(change.path, change.after.replace("\n", change.newline))
+                replace_file(change.path, change.style.applied_to(change.after))
         except OSError as error:
             raise unwritable(change.path.parent, error.strerror) from error
 
 
-def _other_servers(root: Path, client: Client) -> Iterator[tuple[Client, list[str]]]:
+def server_options(root: Path, client: Client) -> dict[str, str]:
+    """Those of the client's entry for tam: none if there is no entry, or it cannot be read."""
+    try:
+        return client.options(_read(root / client.config)[0])
+    except (Invalid, ValueError, RecursionError):
+        return {}
+
+
+def _other_servers(root: Path, client: Client) -> Iterator[tuple[Client, dict[str, str]]]:
     for other in CLIENTS.values():
-        with suppress(Invalid, ValueError, TypeError):
-            if other is not client and (entry := other.entry(_read(root / other.config)[0])):
-                yield other, list(entry.get("args", []))
-
-
-def _leads(command: list[str]) -> bool:
-    return ("--role", "leader") in pairwise(command)
+        with suppress(Invalid, ValueError, RecursionError):
+            if other is not client and other.entry(text := _read(root / other.config)[0]):
+                yield other, other.options(text)
 
 
 def _texts(root: Path, client: Client) -> set[Path]:
@@ -107,14 +121,14 @@ def _instructions(root: Path, client: Client) -> Path:
         # A new CLAUDE.md would hide AGENTS.md from Claude Code, so a new one only imports it.
         for file in (root / "CLAUDE.md", root / ".claude/CLAUDE.md"):
             if text := _read(file)[0]:
-                return root / "AGENTS.md" if IMPORT.strip() in text.split() else file
+                return root / "AGENTS.md" if {"@AGENTS.md", "@./AGENTS.md"} & set(text.split()) else file
         return root / "AGENTS.md"
     return root / client.instructions
 
 
 def _with_section(path: Path, what: str, body: str, header: str = "") -> Change:
     """Put `body` between tam's markers, or take the section out if it is empty."""
-    before, newline = _read(path)
+    before, style = _read(path)
     found = SECTION.search(before)
     if before.count(BEGIN) != bool(found):
         raise _unreadable(path, f"it should hold `{BEGIN}` once, then `{END}`")
@@ -127,10 +141,10 @@ def _with_section(path: Path, what: str, body: str, header: str = "") -> Change:
     else:
         above = before or header
         after = f"{above}\n{section}" if above else section
-    return Change(path, what, before, "" if found and after == header else after, newline)
+    return Change(path, what, before, "" if found and after == header else after, style)
 
 
-def _read(path: Path) -> tuple[str, str]:
+def _read(path: Path) -> tuple[str, _Style]:
     try:
         text = path.read_bytes().decode()
     except FileNotFoundError:
@@ -138,7 +152,8 @@ def _read(path: Path) -> tuple[str, str]:
     except (OSError, UnicodeDecodeError) as error:
         raise _unreadable(path, error) from error
     newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
-    return text.replace(newline, "\n"), newline
+    mark = "\ufeff" if text.startswith("\ufeff") else ""
+    return text.removeprefix(mark).replace(newline, "\n"), _Style(mark, newline)
 
 
 def _unreadable(path: Path, cause: object) -> Invalid:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from tam.agents import jsonc
@@ -27,12 +28,18 @@ class Client:
 
     def entry(self, text: str) -> dict[str, Any] | None:
         """tam's entry in the config, if there is one."""
-        found = self._parse(text) if text.strip() else {}
+        found = self._parse(text)
         for place, key in (("the top level", self.servers_key), (self.servers_key, SERVER)):
             if key not in _mapping(found, place):
                 return None
             found = found[key]
         return _mapping(found, f"{self.servers_key}.{SERVER}")
+
+    def options(self, text: str) -> dict[str, str]:
+        """What tam's entry gives its server, such as {"--role": "leader"}."""
+        words = (self.entry(text) or {}).get("args")
+        words = [part for word in words for part in str(word).split("=", 1)] if isinstance(words, list) else []
+        return {name: value for name, value in pairwise(words) if name.startswith("--")}
 
     def register(self, text: str, command: list[str]) -> str:
         """Keys that the user added to the entry stay, and so do their additions to our lists."""
@@ -57,23 +64,27 @@ class Client:
         raise ValueError(f"{self.servers_key} is laid out in a way that tam cannot edit safely")
 
     def _all_else(self, text: str) -> Any:
-        document = self._parse(text) if text.strip() else {}
+        document = self._parse(text)
         document.setdefault(self.servers_key, {}).pop(SERVER, None)
         return document
 
     def _parse(self, text: str) -> Any:
-        return jsonc.loads(text)
+        return {} if jsonc.is_blank(text) else jsonc.loads(text)
 
     def _put(self, text: str, changes: dict[str, Any], is_new: bool) -> str:
         if is_new:
-            return jsonc.put(text if text.strip() else "{}\n", [self.servers_key, SERVER], changes)
+            if jsonc.is_blank(text):
+                text = f"{text.rstrip()}\n{{}}\n".lstrip()
+            return jsonc.put(text, [self.servers_key, SERVER], changes)
         for key, value in changes.items():
             text = jsonc.put(text, [self.servers_key, SERVER, key], value)
         return text
 
     def _drop(self, text: str) -> str:
         text = jsonc.drop(text, [self.servers_key, SERVER])
-        return "" if "".join(text.split()) == f'{{"{self.servers_key}":{{}}}}' else text
+        if f'"{self.servers_key}":{{}}' in "".join(text.split()) and not self._parse(text)[self.servers_key]:
+            text = jsonc.drop(text, [self.servers_key])
+        return "" if "".join(text.split()) == "{}" else text
 
 
 class TomlClient(Client):

@@ -21,20 +21,22 @@ def _path(session: Session, task_id: int, attempt: int) -> Path:
     return log_path(session.settings.home, session.settings.database, task_id, attempt)
 
 
-def _chosen(session: Session, task_id: int) -> tuple[int | None, str]:
-    """The attempt asked for with --attempt, else the latest that has a log; and the task's state."""
+def _survey(session: Session, task_id: int) -> tuple[list[int], bool]:
+    """The attempts that have a log, and whether no more is to come. --attempt narrows both to one attempt."""
     task = session.read(lambda tx: session.task(tx, task_id))
     asked = session.caller.attempt if session.caller.attempt_task is None else None
-    attempts = range(task.attempt, 0, -1) if asked is None else [asked]
-    found = next((attempt for attempt in attempts if _path(session, task_id, attempt).exists()), None)
-    return found, task.state
+    attempts = range(1, task.attempt + 1) if asked is None else [asked]
+    is_over = task.state == "submitted" or task.state in TERMINAL
+    if asked is not None and asked <= task.attempt:
+        is_over = asked < task.attempt or task.state != "in_progress"
+    return [attempt for attempt in attempts if _path(session, task_id, attempt).exists()], is_over
 
 
 def _find_log(session: Session, task_id: int) -> tuple[int, Path]:
-    attempt, _ = _chosen(session, task_id)
-    if attempt is None:
+    logged, _ = _survey(session, task_id)
+    if not logged:
         raise NotFound(f"task {task_id} has no such log on this machine; `tam run` keeps one for each attempt")
-    return attempt, _path(session, task_id, attempt)
+    return logged[-1], _path(session, task_id, logged[-1])
 
 
 class _Reader:
@@ -66,14 +68,18 @@ def read_log_end(session: Session, task_id: int) -> Data:
 
 def follow_log(session: Session, task_id: int) -> Iterator[Data]:
     """Wait for the task to start, go on through its retries, and end once it is settled."""
-    reader, linger_until = None, 0.0
+    reader: _Reader | None = None
+    linger_until = 0.0
     while True:
-        attempt, state = _chosen(session, task_id)
-        if attempt is not None and (reader is None or reader.attempt != attempt):
-            yield from reader.news() if reader else ()
+        logged, is_over = _survey(session, task_id)
+        has_grown = False
+        for piece in reader.news() if reader else ():
+            has_grown = True
+            yield piece
+        for attempt in [each for each in logged if each > reader.attempt] if reader else logged[-1:]:
             reader = _Reader(task_id, attempt, _path(session, task_id, attempt))
-        yield from reader.news() if reader else ()
-        if state != "submitted" and state not in TERMINAL:
+            yield from reader.news()
+        if not is_over or has_grown:
             linger_until = time.monotonic() + _LAST_WORDS_SECONDS
         elif time.monotonic() >= linger_until:
             _find_log(session, task_id)  # refuses if there never was one

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 STRING = r'"(?:[^"\\\n]|\\.)*"'
-COMMENT = re.compile(rf"({STRING})|//[^\n]*|/\*.*?\*/|\A\ufeff", re.DOTALL)
+COMMENT = re.compile(rf"({STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
 TRAILING_COMMA = re.compile(rf"({STRING})|,(?=\s*[}}\]])")
 SEPARATORS = re.compile(r"[\s,:]*")
 
@@ -19,6 +19,11 @@ class Member(NamedTuple):
 
 def loads(text: str) -> Any:
     return json.loads(_blank(TRAILING_COMMA, _blank(COMMENT, text)))
+
+
+def is_blank(text: str) -> bool:
+    """Nothing but comments and white space."""
+    return not _blank(COMMENT, text).strip()
 
 
 def put(text: str, path: Sequence[str], value: Any) -> str:

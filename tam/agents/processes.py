@@ -96,8 +96,11 @@ class Family:
     def __exit__(self, *exception: object) -> None:
         self._watchdog.communicate()
 
-    def start(self, command: Sequence[str] | str, env: Mapping[str, str], **options: Any) -> Child:
-        mark = self._mark._replace(prefix=f"{next(self._numbers)}.")
+    def new_mark(self) -> Mark:
+        """For children whose daemons are to end together."""
+        return self._mark._replace(prefix=f"{next(self._numbers)}.")
+
+    def start(self, command: Sequence[str] | str, env: Mapping[str, str], mark: Mark, **options: Any) -> Child:
         process = subprocess.Popen(command, env={**env, mark.variable: mark.prefix}, **DETACHED, **options)
         self._tell_watchdog(process.pid)
         return Child(process, mark)

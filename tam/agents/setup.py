@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tam.agents.client_files import Change, apply_changes, plan_changes
+from tam.agents.client_files import Change, apply_changes, plan_changes, server_options
 from tam.agents.clients import Client
 from tam.agents.processes import tam_command
 from tam.service import Data, Session
@@ -13,7 +13,7 @@ from tam.settings.marker import repository_root
 def connect(session: Session, client: Client) -> Data:
     settings = session.settings
     root, project, is_tied = _place(settings)
-    server = server_command(settings)
+    server = server_command(settings, client)
     changes = plan_changes(root, client, server)  # first, so that a refusal changes nothing
     marker = []
     if is_tied:
@@ -38,11 +38,14 @@ def disconnect(settings: Settings, client: Client) -> Data:
     return {"client": client.title, "server": None, "files": _described(changes), "notes": []}
 
 
-def server_command(settings: Settings) -> list[str]:
+def server_command(settings: Settings, client: Client) -> list[str]:
     """It names the program and the project in full: a client's PATH and working folder cannot be relied on."""
-    options = {"--project": _place(settings)[1]}
-    if settings.role and settings.sources["role"] == "--role":
-        options["--role"] = settings.role
+    root, project, _ = _place(settings)
+    options, earlier = {"--project": project}, server_options(root, client)
+    for name, value in (("role", settings.role), ("agent", settings.agent)):
+        flag = f"--{name}"
+        if chosen := value if settings.sources[name] == flag else earlier.get(flag):
+            options[flag] = chosen
     if settings.sources["db"] in ("--db", "TAM_DB") and not is_postgres(settings.database):
         options["--db"] = settings.database
     if "$" in options["--project"]:  # clients would expand it; the server then finds .tam.toml itself

@@ -5,13 +5,15 @@ import os
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tam.agents.processes import DETACHED
 from tam.errors import Invalid, TamError
 
 # Nobody is there to type a passphrase or to mend what a hook objects to; --check is the gate.
-UNATTENDED = ("--no-verify", "--no-gpg-sign", "--quiet")
+_UNATTENDED = ("--no-gpg-sign", "--quiet")
+_WITHOUT_HOOKS = ("commit", "merge")  # --no-verify would skip only some of them
 
 
 class GitFailed(TamError):
@@ -59,10 +61,10 @@ class Worktrees:
 
     def prepare(self, branch: str, dependencies: Sequence[str]) -> Path:
         """Make or reuse the branch's worktree, merge `dependencies` into it, and say where to work."""
-        tree = self._path(branch)
+        tree, is_new = self._path(branch), branch not in self.branches()
         if not (tree / ".git").exists():
             self._store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            start = [branch] if branch in self.branches() else ["--no-track", "-b", branch, "HEAD"]
+            start = ["--no-track", "-b", branch, "HEAD"] if is_new else [branch]
             with self._listing:
                 # Forget this one worktree if its folder was deleted by hand.
                 if not tree.exists():
@@ -70,9 +72,11 @@ class Worktrees:
                 try:
                     self._git(self._root, "worktree", "add", "--quiet", str(tree), *start)
                 except GitFailed as error:
-                    if start == [branch]:
+                    if not is_new:
                         raise Unmergeable(f"{branch} cannot have its worktree: {error.message}") from error
                     raise
+        if not is_new:
+            self._catch_up(branch, dependencies)
         for dependency in dependencies:
             if not self._succeeds(tree, "merge-base", "--is-ancestor", dependency, "HEAD"):
                 self._merge(branch, dependency, dependencies)
@@ -91,7 +95,7 @@ class Worktrees:
             self._git(tree, "checkout", "--quiet", "-B", branch)
         self._git(tree, "add", "--all")
         if not self._succeeds(tree, "diff", "--cached", "--quiet"):
-            self._git(tree, "commit", *UNATTENDED, "--message", message)
+            self._git(tree, "commit", *_UNATTENDED, "--message", message)
 
     def tidy(self, branch: str) -> None:
         """Remove the worktree if the branch holds every file in it, ignored ones included."""
@@ -100,19 +104,35 @@ class Worktrees:
             with self._listing:
                 self._git(self._root, "worktree", "remove", str(tree))
 
+    def _catch_up(self, branch: str, dependencies: Sequence[str]) -> None:
+        """A task with no work yet gets what the user has committed since, such as what the agent was missing."""
+        tree, head = self._path(branch), self._git(self._root, "rev-parse", "HEAD")
+        with suppress(GitFailed):
+            if self._git(tree, "branch", "--show-current") != branch:
+                return
+            own_commit = self._git(tree, "rev-list", "-1", "--no-merges", "HEAD", "--not", head, *dependencies, "--")
+            is_merging = self._succeeds(tree, "rev-parse", "--verify", "MERGE_HEAD")
+            if not (own_commit or is_merging or self._git(tree, "status", "--porcelain")):
+                self._merge_or_abort(tree, head)
+
     def _merge(self, branch: str, dependency: str, dependencies: Sequence[str]) -> None:
         tree = self._path(branch)
         self.save(branch, f"Save work before merging {dependency}")
         try:
-            self._git(tree, "merge", *UNATTENDED, "--ff", "--no-edit", "--no-overwrite-ignore", dependency)
+            self._merge_or_abort(tree, dependency)
+        except GitFailed as error:
+            raise Unmergeable(
+                f"cannot combine the work that this task starts from ({', '.join(dependencies)}): {error.message}. "
+                f"Run `git merge {dependency}` in {tree}, resolve and commit, then reopen the task"
+            ) from error
+
+    def _merge_or_abort(self, tree: Path, commit: str) -> None:
+        try:
+            self._git(tree, "merge", *_UNATTENDED, "--ff", "--no-edit", "--no-overwrite-ignore", commit)
         except GitFailed as error:
             conflicts = self._conflicts(tree)
             self._succeeds(tree, "merge", "--abort")
-            cause = f"conflict in {conflicts}" if conflicts else error.message
-            raise Unmergeable(
-                f"cannot combine the work that this task starts from ({', '.join(dependencies)}): {cause}. "
-                f"Run `git merge {dependency}` in {tree}, resolve and commit, then reopen the task"
-            ) from error
+            raise GitFailed(f"conflict in {conflicts}" if conflicts else error.message) from error
 
     def _conflicts(self, tree: Path) -> str:
         return ", ".join(self._git(tree, "diff", "--name-only", "--diff-filter=U").splitlines()[:20])
@@ -128,9 +148,10 @@ class Worktrees:
         return True
 
     def _git(self, folder: Path, *arguments: str) -> str:
+        hooks = ["-c", f"core.hooksPath={os.devnull}"] if arguments[0] in _WITHOUT_HOOKS else []
         try:
             done = subprocess.run(
-                ["git", "-c", "core.quotePath=false", *arguments],
+                ["git", "-c", "core.quotePath=false", *hooks, *arguments],
                 cwd=folder,
                 env=self._env,
                 stdin=subprocess.DEVNULL,

@@ -6,11 +6,14 @@ from unittest.mock import MagicMock
 
 import pytest
 
+from tam.agents import follow
 from tam.agents.logs import log_path, read_tail
 from tam.agents.run import output
+from tam.agents.run.hold import session_as
 from tam.agents.run.output import Output, passwords_of
+from tam.engine.caller import Caller
 from tests.agents.running import run, running
-from tests.support.board import finish
+from tests.support.board import finish, wait_until
 
 
 def test_each_attempt_has_a_private_log(sqlite_board, home):
@@ -34,6 +37,21 @@ def test_follow_is_live_goes_through_retries_and_ends_with_the_task(sqlite_board
         Path("go").touch()
         rest = finish(follower)
     assert rest.code == 0 and "try 2" in rest.out
+
+
+def test_follow_skips_no_quick_retry_and_one_attempt_ends_with_that_attempt(sqlite_board, monkeypatch):
+    monkeypatch.setattr(follow, "_LAST_WORDS_SECONDS", 0)
+    sqlite_board.add()
+    with running(sqlite_board, "[ $TAM_ATTEMPT != 1 ] || until [ -e go ]; do :; done; exit 1") as started:
+        pieces = follow.follow_log(sqlite_board.human.session, 1)
+        assert next(pieces)["attempt"] == 1
+        Path("go").touch()
+        wait_until(lambda: started.end)
+    assert {piece["attempt"] for piece in pieces} == {1, 2, 3}
+
+    sqlite_board.human("task.reopen", id=1)
+    second = session_as(sqlite_board.human.session, Caller(attempt=2))
+    assert {piece["attempt"] for piece in follow.follow_log(second, 1)} == {2}
 
 
 def test_a_flood_of_output_takes_bounded_memory_and_disk(sqlite_board, monkeypatch):

@@ -16,7 +16,7 @@ def test_exit_0_only_submits_with_the_end_of_the_output(board):
     assert states(board) == ["submitted"]
     assert summary.endswith("5000\nAll␀ done") and len(summary) < 4100
     assert (done.end["reason"], done.end["failed"]) == ("needs_human", [])
-    assert done.end["attention"] == [{"task_id": 1, "reason": "submitted", "title": "A task"}]
+    assert done.end["attention"] == [{"task_id": 1, "reason": "submitted"}]
 
 
 def test_the_child_gets_its_task_as_text_and_its_identity(board, monkeypatch):
@@ -93,6 +93,16 @@ def test_what_the_child_settled_stands(board):
     assert done.end["attempts"] == {"completed": 1, "submitted": 1}
 
 
+def test_no_check_runs_on_a_task_that_the_child_gave_back_or_was_taken_from(sqlite_board):
+    sqlite_board.add()
+    with running(sqlite_board, "trap '' TERM; touch up; until [ -e go ]; do :; done", check="touch checked") as started:
+        wait_until(Path("up").exists)
+        sqlite_board.human("task.cancel", id=1, reason="No need")
+        Path("go").touch()
+        wait_until(lambda: started.end)
+    assert not Path("checked").exists()
+
+
 def test_the_child_cannot_raise_its_role(sqlite_board):
     sqlite_board.add(review=True)
     run(sqlite_board, "tam --role leader task done 1; echo $? > code")
@@ -148,6 +158,23 @@ def test_slow_failures_do_not_stop_the_run(sqlite_board):
     for _ in range(3):
         sqlite_board.add()
     assert run(sqlite_board, "exit 1", quick_seconds=0).end["failed"] == [1, 2, 3]
+
+
+def test_a_missing_interpreter_blocks_no_task_even_on_a_board_of_one(sqlite_board):
+    sqlite_board.add()
+    done = run(sqlite_board, ("env", "no-such-python"))
+    assert done.end["reason"] == "agent_broken" and "no-such-python" in done.end["cause"]
+    assert (states(sqlite_board), failures(sqlite_board)) == (["planned"], [0])
+
+
+@pytest.mark.parametrize(
+    ("script", "check"), [("[ $TAM_TASK_ID = 1 ] || no-such-tool", "true"), ("true", "[ $TAM_TASK_ID = 1 ] || no-such")]
+)
+def test_a_program_that_only_one_task_misses_is_that_tasks_failure(sqlite_board, script, check):
+    for _ in range(2):
+        sqlite_board.add()
+    end = run(sqlite_board, script, check=check).end
+    assert (end["cause"], end["failed"], end["agent_suspected"]) == (None, [2], False)
 
 
 def test_a_command_that_cannot_start(sqlite_board):

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,9 +26,10 @@ def test_json_is_one_envelope_a_line(board):
 def test_a_password_that_the_child_prints_reaches_neither_log_nor_board(postgres_board, home):
     board, password = postgres_board, PASSWORD
     board.add()
-    result = board.tam("run", "--", "env")
+    check = f"[ $TAM_ATTEMPT = 2 ] # {board.database}"
+    result = board.tam("run", "--check", check, "--", "env")
     (log,) = home.glob(".tam/logs/*/task-1.1.log")
-    told = result.out + log.read_text() + json.dumps(board.task(1))
+    told = result.out + log.read_text() + json.dumps([board.task(1), board.history(1)])
     assert password not in told and ":***@" in told
 
 
@@ -37,7 +39,19 @@ def test_people_are_told_what_happened_and_what_needs_them(sqlite_board):
     result = sqlite_board.tam("run", "--", "sh", "-c", "echo it broke; [ $TAM_TASK_ID = 1 ]")
     assert result.code == 1 and "\x1b" not in result.out
     assert "submitted #1 [b]Good␛[2J" in result.out and "exited with 1: it broke" in result.out
-    assert "awaits review: tam task accept 1" in result.out and "#2 Bad is blocked" in result.out
+    assert re.search(r"1 +awaits review.*\n +2 +is blocked +Bad", result.out) and "logged in" not in result.out
+
+
+def test_with_too_few_tasks_to_be_sure_people_are_told_to_look_at_the_agent(sqlite_board):
+    sqlite_board.add()
+    result = sqlite_board.tam("run", "--", "false")
+    assert result.code == 1 and "the fault may be the agent's" in result.out
+
+
+def test_an_agent_that_gives_up_is_not_shown_as_a_plain_success(sqlite_board):
+    sqlite_board.add()
+    result = sqlite_board.tam("run", "--", "sh", "-c", "tam task submit 1 --result BLOCKED --summary 'No key'")
+    assert "the agent reports BLOCKED: No key" in result.out
 
 
 def test_a_broken_agent_is_an_error_that_names_the_cause(sqlite_board):

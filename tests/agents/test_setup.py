@@ -60,7 +60,7 @@ def files():
 
 def entry_of(client):
     name, key = CONFIGS[client]
-    text = Path(name).read_text()
+    text = Path(name).read_text("utf-8-sig")
     return (tomllib.loads(text) if client == "codex" else jsonc.loads(text))[key]["tam"]
 
 
@@ -123,6 +123,8 @@ def test_it_is_safe_to_repeat_and_leaves_nothing_when_removed(client):
         ("vscode", '{\n  "servers": { // none of these is tam\n    "x": {}\n  }\n}\n'),
         ("claude", '\ufeff{\r\n    "mcpServers": {\r\n        "é": {"n": 1.50}\r\n    }\r\n}'),
         ("cursor", '{"mcpServers":{"x":{}}}'),
+        ("gemini", '{\n  "theme": "x"\n}\n'),
+        ("codex", '\ufeffmodel = "o"\n'),
         ("codex", '# mine\nmodel = "o"  # why\n\n[mcp_servers.x]\ncommand = "x"\n\n# about t\n[tui]\na = 1\n'),
         ("codex", 'model = "o"\r\n'),
         ("codex", 'mcp_servers.x.command = "x"\nmodel = "o"\n'),
@@ -137,6 +139,20 @@ def test_all_else_in_the_files_is_kept(client, text):
     assert Path("AGENTS.md").read_bytes().startswith(before["AGENTS.md"])
     remove(client)
     assert files() == before
+
+
+def test_a_config_of_comments_alone_keeps_them():
+    write(".vscode/mcp.json", "// none yet")
+    set_up("vscode")
+    assert entry_of("vscode")["args"][0] == "mcp" and Path(".vscode/mcp.json").read_text().startswith("// none yet\n")
+
+
+def test_repeating_it_keeps_the_role_and_name_unless_others_are_given():
+    set_up("codex", role="leader", agent="lead")
+    assert {file["action"] for file in set_up("codex")["files"]} == {"unchanged"}
+    set_up("codex", role="worker")
+    assert entry_of("codex")["args"][3:] == ["--role", "worker", "--agent", "lead"]
+    assert "Leading" not in Path("AGENTS.md").read_text()
 
 
 def test_a_comment_after_tams_table_and_keys_added_to_it_are_kept():

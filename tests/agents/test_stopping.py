@@ -34,6 +34,28 @@ def test_losing_the_task_ends_the_whole_tree(sqlite_board, agent, operation, arg
     assert stopped["cause"] == f"the task was {cause}" and failures(sqlite_board) == [0]
 
 
+@pytest.mark.parametrize("operation", ["task.cancel", "task.reject"])
+def test_a_child_that_lingers_after_its_result_ends_once_that_is_void(sqlite_board, operation):
+    sqlite_board.add()
+    with running(sqlite_board, FIRST_TIME_ONLY, agent="bot") as started:
+        tree = tree_processes()
+        sqlite_board.agent("bot")("task.submit", id=1, summary="Mine")
+        sqlite_board.human(operation, id=1, reason="No")
+        wait_until(lambda: started.end)
+        assert alive(tree) == []
+
+
+@pytest.mark.parametrize(("ending", "check"), [("exit 1", None), ("exit 0", "false")])
+def test_nothing_from_a_failed_attempt_runs_beside_the_next(sqlite_board, ending, check):
+    sqlite_board.add()
+    script = f"[ $TAM_ATTEMPT = 1 ] || exec sleep 600; {TREE.replace('wait', 'until [ -e go ]; do :; done')} {ending}"
+    with running(sqlite_board, script, check=check) as started:
+        tree = tree_processes()
+        Path("go").touch()
+        wait_until(lambda: started.saw("failed"))
+        assert alive(tree) == []
+
+
 def test_a_child_that_ignores_sigterm_is_killed(sqlite_board, monkeypatch):
     monkeypatch.setattr(processes, "GRACE_SECONDS", 0.2)
     sqlite_board.add()

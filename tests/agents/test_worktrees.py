@@ -118,6 +118,31 @@ def test_the_child_works_in_the_same_subfolder_even_from_a_git_hook(board, monke
     assert files_of(board, 1) == ["api/file-1"]
 
 
+def test_committing_what_the_agent_missed_mends_a_task_that_has_no_work_yet(sqlite_board):
+    git("init", "--quiet")
+    git("commit", "--quiet", "--allow-empty", "--message=Start")
+    sqlite_board.add(depends_on=[sqlite_board.add(tags=["first"])])
+    run(sqlite_board, WRITE_OWN_FILE, worktree=True, check="true", tags=("first",))
+    Path("agent.sh").write_text(WRITE_OWN_FILE)
+    (blocked,) = run(sqlite_board, ("sh", "agent.sh"), worktree=True).saw("blocked")
+    assert "agent.sh is not in the task's worktree; commit it" in blocked["cause"]
+
+    git("add", "agent.sh")
+    git("commit", "--quiet", "--message=Add the agent")
+    sqlite_board.human("task.reopen", id=2)
+    run(sqlite_board, ("sh", "agent.sh"), worktree=True)
+    assert files_of(sqlite_board, 2) == ["file-1", "file-2"]
+
+
+def test_no_hook_can_keep_the_work_from_being_saved(board):
+    board.add()
+    hook = Path(".git/hooks/prepare-commit-msg")
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    run(board, WRITE_OWN_FILE, worktree=True)
+    assert files_of(board, 1) == ["file-1"]
+
+
 def test_it_needs_a_repository_with_a_commit(sqlite_board):
     git("init", "--quiet")
     with pytest.raises(Invalid, match="needs a git repository with a commit"):

@@ -32,7 +32,7 @@ def simulated_board(step_seconds: float = 4.5) -> Iterator[Settings]:
         command = [*module_command("tam.agents.demo.agent"), str(step_seconds)]
         silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         for name in AGENTS:
-            family.start(command, env | {"TAM_AGENT": name}, cwd=folder, **silent)
+            family.start(command, env | {"TAM_AGENT": name}, family.new_mark(), cwd=folder, **silent)
         earlier = set(threading.enumerate())
         try:
             yield settings

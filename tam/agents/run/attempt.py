@@ -15,7 +15,7 @@ from typing import IO, Literal, NamedTuple
 from tam.agents.logs import log_path
 from tam.agents.processes import Family
 from tam.agents.run.foundations import foundations
-from tam.agents.run.hold import Hold
+from tam.agents.run.hold import Ending, Hold
 from tam.agents.run.options import RunOptions
 from tam.agents.run.output import Output, passwords_of
 from tam.agents.run.prompt import render
@@ -23,6 +23,7 @@ from tam.agents.worktrees import GitFailed, Unmergeable, Worktrees, branch_name,
 from tam.errors import TamError, Unavailable
 from tam.text import one_line
 
+_Kind = Literal["succeeded", "failed", "stopped", "impossible", "broken"]
 _SHELL_CANNOT_RUN = (126, 127)
 _LAST_OUTPUT_SECONDS = 0.5  # a daemon that the child left behind may keep the pipe open for good
 
@@ -30,10 +31,11 @@ _LAST_OUTPUT_SECONDS = 0.5  # a daemon that the child left behind may keep the p
 class Verdict(NamedTuple):
     """`broken` means that no task could succeed; `impossible`, that this one cannot without a person."""
 
-    kind: Literal["succeeded", "failed", "stopped", "impossible", "broken"]
+    kind: _Kind
     cause: str
     output: str = ""
     quick: bool = False
+    no_program: bool = False  # as a shell or `env` reports it
     unsaved: bool = False  # git could not commit the work
 
     @property
@@ -48,6 +50,7 @@ class Workshop(NamedTuple):
     command: list[str]
     family: Family
     worktrees: Worktrees | None
+    check_has_run: threading.Event
 
 
 class _Ended(Exception):
@@ -67,6 +70,7 @@ class Attempt:
         self.ended: float | None = None
         self._workshop = workshop
         self._options = workshop.options
+        self._mark = workshop.family.new_mark()
         self._earlier = list(earlier)
         self._stopped_for: str | None = None
         self._wake = threading.Event()
@@ -87,7 +91,8 @@ class Attempt:
                 except Unmergeable as error:
                     verdict = Verdict("impossible", error.message, unsaved=True)
                 except GitFailed as error:
-                    verdict = Verdict("failed" if self.command_began else "broken", error.message, unsaved=True)
+                    kind: _Kind = "failed" if self.command_began else "broken"
+                    verdict = Verdict(kind, error.message, output.tail, unsaved=True)
                 except Unavailable as error:
                     verdict = Verdict("stopped", error.message)
                 output.note(verdict.cause)
@@ -106,24 +111,33 @@ class Attempt:
         finally:
             if self._workshop.worktrees and self.branch and self.command_began:
                 message = f"{one_line(self.hold.title)}\n\nTask {self.hold.task_id}, attempt {self.hold.attempt}."
-                if not self._stopped_for or self._has_own_result():
+                if not self._stopped_for or ((ending := self._ending()) and ending.is_own_result):
                     self._workshop.worktrees.save(self.branch, message)
         summary = output.tail
-        if self._options.check is None or self._has_own_result():
+        if self._options.check is None:
             return Verdict("succeeded", "the command exited with 0", summary)
-        output.note(f"check: {self._options.check}")
-        code = self._run_child("check", self._options.check, folder, subprocess.DEVNULL, output)
-        if code:
-            kind: Literal["broken", "failed"] = "broken" if code in _SHELL_CANNOT_RUN else "failed"
-            return Verdict(kind, f"the check `{self._options.check}` {_exit_words(code)}", output.tail)
+        if ending := self._ending():
+            return Verdict("stopped", ending.words, summary)
+        self._run_check(self._options.check, folder, output)
         return Verdict("succeeded", "the check passed", summary)
 
-    def _has_own_result(self) -> bool:
+    def _run_check(self, check: str, folder: Path, output: Output) -> None:
+        output.note(f"check: {check}")
+        code = self._run_child("check", check, folder, subprocess.DEVNULL, output)
+        has_run = self._workshop.check_has_run
+        if code not in _SHELL_CANNOT_RUN:
+            has_run.set()
+        if code:
+            # Once it has run, a check that finds no program was broken by this task's work.
+            kind: _Kind = "failed" if has_run.is_set() else "broken"
+            cause = f"the check `{self.settings.without_password(check)}` {_exit_words(code)}"
+            raise _Ended(Verdict(kind, cause, output.tail))
+
+    def _ending(self) -> Ending | None:
         try:
-            ending = self.hold.ending()
+            return self.hold.ending()
         except Unavailable:
-            return False
-        return ending is not None and ending.is_own_result
+            return None
 
     def _prepare(self) -> Path:
         worktrees = self._workshop.worktrees
@@ -154,7 +168,15 @@ class Attempt:
             code = self._run_child("command", self._workshop.command, folder, stdin, output)
         if code:
             quick = time.monotonic() - began < self._options.quick_seconds
-            raise _Ended(Verdict("failed", f"the command {_exit_words(code)}", output.tail, quick))
+            cause = f"the command {_exit_words(code)}{self._missing_file_hint(folder)}"
+            raise _Ended(Verdict("failed", cause, output.tail, quick, no_program=code in _SHELL_CANNOT_RUN))
+
+    def _missing_file_hint(self, folder: Path) -> str:
+        """As with `tam run --worktree -- python agent.py`, before agent.py is committed."""
+        for word in self._options.command[1:]:
+            if os.path.isfile(self.settings.folder / word) and not os.path.exists(folder / word):
+                return f" ({word} is not in the task's worktree; commit it, or give its full path)"
+        return ""
 
     def _run_child(
         self, what: str, command: list[str] | str, folder: Path, stdin: IO[bytes] | int, output: Output
@@ -165,7 +187,7 @@ class Attempt:
         family, timeout = self._workshop.family, self._options.timeout
         pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
         try:
-            child = family.start(command, self._env(folder), cwd=folder, shell=isinstance(command, str), **pipes)
+            child = family.start(command, self._env(folder), self._mark, cwd=folder, shell=what == "check", **pipes)
         except OSError as error:
             program = self._options.command[0] if what == "command" else command
             hint = "; check its #! line" if what == "command" and os.path.exists(command[0]) else ""
@@ -180,7 +202,7 @@ class Attempt:
         threading.Thread(target=wake_at_exit, daemon=True).start()
         self._wake.wait(timeout and min(timeout, threading.TIMEOUT_MAX))
         code = child.process.returncode
-        family.end(child, daemons=code is None or self._stopped_for is not None)
+        family.end(child, daemons=code != 0 or self._stopped_for is not None)
         copier.join(_LAST_OUTPUT_SECONDS)
         if code is None:
             self._end_if_stopped(output.tail)

@@ -10,6 +10,8 @@ from tam.service import Data, Session
 from tam.service.records import latest_records
 from tam.store import Tx
 
+_WITH_A_RESULT = ("submitted", "completed", "revision", "blocked")
+
 
 class Ending(NamedTuple):
     """How a hold ended, if the runner did not end it."""
@@ -17,6 +19,8 @@ class Ending(NamedTuple):
     event: str
     by: str | None
     own: bool  # the child did it
+    misgiving: str | None = None  # its result and summary, if it submitted anything but a success
+    overtaken: bool = False  # the task has since been cancelled or reopened
 
     @property
     def words(self) -> str:
@@ -25,6 +29,11 @@ class Ending(NamedTuple):
     @property
     def is_own_result(self) -> bool:
         return self.own and self.event in ("submitted", "completed")
+
+    @property
+    def lets_child_finish(self) -> bool:
+        """A child that handed in its own result may finish what it is saying, for as long as that result stands."""
+        return self.is_own_result and not self.overtaken
 
 
 def session_as(session: Session, caller: Caller) -> Session:
@@ -52,7 +61,10 @@ class Hold:
                 return None
             for record in latest_records(tx, self.task_id, history=True):
                 if record.attempt == self.attempt and record.from_state == "in_progress" != record.to_state:
-                    return Ending(record.event, record.actor, own=record.actor == self.agent)
+                    result = record.metadata.get("result", "SUCCESS")
+                    misgiving = None if result == "SUCCESS" else f"{result}: {record.metadata.get('summary', '')}"
+                    stands = task.attempt == self.attempt and task.state in _WITH_A_RESULT
+                    return Ending(record.event, record.actor, record.actor == self.agent, misgiving, not stands)
             return Ending("taken over", task.assigned_agent, own=False)
 
         try:

@@ -44,6 +44,7 @@ class Ledger:
         self._streak: set[int] = set()  # the tasks that failed at once, with nothing else in between
         self._blocked_in_streak: list[Attempt] = []
         self._given_back: Counter[int] = Counter()
+        self._agent_has_worked = False
 
     def enter(self, attempt: Attempt, verdict: Verdict) -> str | None:
         """Record a finished attempt. Returns the outcome, unless that has to wait."""
@@ -52,7 +53,9 @@ class Ledger:
             self.broken = self.broken or verdict.text
         if verdict.kind == "succeeded" or (verdict.kind == "failed" and not verdict.quick):
             self.agent_works()
-        if hold.ending():
+        if ending := hold.ending():
+            if ending.is_own_result:
+                self.agent_works()
             return self._ended_elsewhere(attempt, verdict)
         if verdict.kind == "failed":
             self._hold_failure(attempt, verdict)
@@ -73,7 +76,13 @@ class Ledger:
         del self._given_back[attempt.hold.task_id]
         return True
 
+    @property
+    def suspects_agent(self) -> bool:
+        """Every attempt failed at once, but there were too few tasks to be sure of the reason."""
+        return bool(self._blocked_in_streak) and not self._agent_has_worked
+
     def agent_works(self) -> None:
+        self._agent_has_worked = True
         self._streak.clear()
         self._blocked_in_streak.clear()
         for failure in self.failures:
@@ -82,6 +91,10 @@ class Ledger:
     def record_failures(self, *, suspects_too: bool) -> bool:
         """Those that were passed over. Returns whether there were any."""
         due = [each for each in self.failures if each.passed_over and (suspects_too or not each.suspect)]
+        unstarted = [each.verdict for each in due if each.suspect and each.verdict.no_program]
+        if unstarted and not self._agent_has_worked:
+            self.broken = self.broken or unstarted[0].text
+            return False
         for failure in due:
             outcome = self._release(failure.attempt, failure.verdict, failed=True)
             if outcome == "blocked" and failure.suspect:
@@ -134,19 +147,23 @@ class Ledger:
         hold, ending = attempt.hold, attempt.hold.ending()
         if ending is None or not ending.own:
             return self._tell(attempt, "stopped", Verdict("stopped", ending.words if ending else verdict.cause))
-        cause = f"{ending.event} by the agent itself"
+        concerns = [f"the agent reports {ending.misgiving}"] if ending.misgiving else []
         if ending.is_own_result and attempt.branch:
             trouble = f", but it may not all be committed: {verdict.cause}" if verdict.unsaved else ""
             with suppress(NotFound):
                 hold.call("task.comment", text=f"The work is on the branch {attempt.branch}{trouble}")
-            cause += trouble
+            if verdict.unsaved:
+                concerns.append(f"the work may not all be committed: {verdict.cause}")
         if ending.event == "released":
             self._given_back[hold.task_id] += 1
-        return self._tell(attempt, ending.event, Verdict("stopped", cause))
+        cause = "; ".join(concerns) or f"{ending.event} by the agent itself"
+        went_well = ending.is_own_result and not concerns
+        return self._tell(attempt, ending.event, Verdict("succeeded" if went_well else "stopped", cause))
 
     def _tell(self, attempt: Attempt, outcome: str, verdict: Verdict) -> str:
         self.counts[outcome] += 1
         seconds = round((attempt.ended or time.monotonic()) - attempt.began, 3)
-        told = {"seconds": seconds, "cause": verdict.cause, "output": verdict.output}
+        told: Data = {"seconds": seconds, "cause": verdict.cause, "output": verdict.output}
+        told["success"] = verdict.kind == "succeeded"
         self._report({"event": outcome, **facts_of(attempt), **told})
         return outcome

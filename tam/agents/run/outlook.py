@@ -1,7 +1,6 @@
 """What is left on the board when the workers have nothing to do."""
 
 from tam.agents.run.options import RunOptions
-from tam.engine.loading import load_tasks
 from tam.service import Data, Session
 from tam.times import seconds_of
 
@@ -23,10 +22,6 @@ class Outlook:
 
     def summary(self) -> Data:
         status = self._session.call("status")
-        ids = [item["task_id"] for item in status["attention"]]
-        titles = {task.id: task.title for task in self._session.read(lambda tx: load_tasks(tx, ids, long_text=False))}
-        for item in status["attention"]:
-            item["title"] = titles[item["task_id"]]
         return {
             "failed": sorted(self._blocked() - (self._blocked_before - self.tried)),
             **{key: status[key] for key in ("states", "attention", "attention_total")},

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from threading import Event
 
 from tam.agents.processes import Family
 from tam.agents.run.attempt import Attempt, Verdict, Workshop
@@ -61,7 +62,7 @@ class Runner:
         """Work until nothing more can be done, and say how things stand."""
         self._listener = listener
         with Family() as family, ThreadPoolExecutor(len(self.names)) as self._threads:
-            self._workshop = Workshop(self.options, self._command, family, self._worktrees)
+            self._workshop = Workshop(self.options, self._command, family, self._worktrees, Event())
             try:
                 while not self._interrupted and self._step():
                     with suppress(Empty):
@@ -74,6 +75,7 @@ class Runner:
             "reason": reason,
             "cause": self._ledger.broken,
             "attempts": dict(self._ledger.counts),
+            "agent_suspected": self._ledger.suspects_agent,
             **self._outlook.summary(),
         }
 
@@ -89,7 +91,7 @@ class Runner:
                     attempt.stop("the run stopped")
                 return bool(self.running)
             self._hand_out()
-            if self.running:
+            if self.running or self._ledger.broken:
                 return True
             if self.options.watch or (self._reason == "held" and self._outlook.more_may_come()):
                 self._announce_wait(self._reason)
@@ -119,9 +121,8 @@ class Runner:
             return
         self._polled = now
         for attempt in self.running:
-            # A child that handed in its own result may finish what it is saying.
-            if (ending := attempt.hold.ending()) and not ending.is_own_result:
-                attempt.stop(ending.words)
+            if (ending := attempt.hold.ending()) and not ending.lets_child_finish:
+                attempt.stop("the task has moved on" if ending.is_own_result else ending.words)
             has_lasted = attempt.command_began and now - attempt.command_began >= self.options.quick_seconds
             if has_lasted and attempt not in self._proven:
                 self._proven.add(attempt)

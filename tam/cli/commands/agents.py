@@ -39,7 +39,7 @@ def setup(
     if print_only and remove:
         raise Invalid("give --print or --remove, not both")
     if print_only:
-        server = server_command(invocation.settings)
+        server = server_command(invocation.settings, chosen)
         config = chosen.register("", server)
         _answer(invocation, {"client": chosen.title, "server": server, "path": chosen.config, "config": config}, config)
         return
@@ -115,10 +115,12 @@ def run(
             invocation.envelope(end)
         else:
             from tam.cli.commands.run_view import RunView
+            from tam.cli.views import Reply, show
 
             with RunView(runner) as view:
                 end = runner.run(view.show)
             view.show_end(end)
+            show(Reply("status", {}, invocation.session.call("status"), invocation.session))
     if received:
         raise typer.Exit(128 + received[0])
     if end["cause"]:

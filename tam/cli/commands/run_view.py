@@ -29,15 +29,10 @@ _ENDS = {
     "interrupted": "Interrupted. The running tasks were released, with no failure counted.",
     "agent_broken": "Stopped early.",
 }
-_NEEDS = {
-    "submitted": ("awaits review", "tam task accept {0}, or tam task reject {0} --reason ..."),
-    "revision": ("was sent back", "tam task reopen {0}"),
-    "blocked": ("is blocked", "tam task show {0}, then tam task reopen {0}"),
-    "lease_lapsed": ("was abandoned", "tam task release {0} --force"),
-    "not_acknowledged": ("was never started", "tam task release {0} --force"),
-    "waits_on_cancelled": ("waits for a cancelled task", "tam task show {0}"),
-}
-_MOST_NEEDS_SHOWN = 10
+_SUSPICION = (
+    "Every attempt failed within seconds, so the fault may be the agent's: is it logged in? "
+    "`tam task log ID` shows what it said, and `tam task reopen ID` gives a task another try."
+)
 
 
 class RunView:
@@ -71,26 +66,20 @@ class RunView:
             facts.append(event["branch"])
         task = f" #{event['task_id']} {clip(event['title'], 70)}  "
         self._say((f"{kind:<9}", _STYLES.get(kind, "magenta")), task, (", ".join(facts), "dim"))
-        if kind not in ("started", "completed", "submitted"):
+        if kind != "started" and not event["success"]:
             said = f": {clip(_last_line(event['output']), 200)}" if event["output"] else ""
-            self._say(f"{'':<10}{event['cause']}{said}")
+            self._say(f"{'':<10}{clip(event['cause'], 1000)}{said}")
 
     def show_end(self, end: Data) -> None:
         attempts = ", ".join(f"{count} {outcome}" for outcome, count in end["attempts"].items())
         if attempts:
             self._say()
             self._say(f"Attempts: {attempts}.")
-        empty = not any(end["states"].values())
-        ending = 'The board is empty; add work with `tam task add "TITLE"`.' if empty else _ENDS[end["reason"]]
-        self._say((ending, "bold"))
-        for item in end["attention"][:_MOST_NEEDS_SHOWN]:
-            state, advice = _NEEDS[item["reason"]]
-            task = f"  #{item['task_id']} {clip(item['title'], 50)} {state}: "
-            self._say(task, (advice.format(item["task_id"]), "cyan"))
-        if (more := end["attention_total"] - _MOST_NEEDS_SHOWN) > 0:
-            self._say(f"  and {more} more; open the dashboard with ", ("tam", "cyan"))
-        elif end["reason"] == "needs_human" and not end["attention"]:
-            self._say("  The rest was started by hand or is reserved for someone: ", ("tam task list", "cyan"))
+        if any(end["states"].values()):
+            self._say((_ENDS[end["reason"]], "bold"))
+            if end["agent_suspected"]:
+                self._say((_SUSPICION, "yellow"))
+            self._say()
 
     def _say(self, *parts: str | tuple[str, str]) -> None:
         safe = (one_line(part) if isinstance(part, str) else (one_line(part[0]), part[1]) for part in parts)
