@@ -20,6 +20,7 @@ from tam.table import STATES, STATES_OF_STATUS
 _BRIEF_BYTES = 3_600  # leaves room for an envelope within 4 kB
 _BRIEF_TASKS = 10
 _BRIEF_FIELDS = ("id", "title", "state", "attempt", "review", "lease_expires_at", "lease_expired", "waiting_for")
+_MINE = IN_PROJECT & HELD & (Task.assigned_agent == Param("agent"))
 
 
 @statement
@@ -29,8 +30,13 @@ def _lapsed_leases(_: Dialect) -> Query:
 
 @statement
 def _held_by(_: Dialect) -> Query:
-    query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
-    return query.order_by(Task.state.desc(), *PICK_ORDER)  # in_progress before assigned
+    query = Task.select(Task.id).where(_MINE, Task.state == Param("state"))
+    return query.order_by(*PICK_ORDER).limit(_BRIEF_TASKS + 1)
+
+
+@statement
+def _count_held_by(_: Dialect) -> Query:
+    return Task.select(fn.COUNT(SQL("*"))).where(_MINE)
 
 
 @operation("status", effect="read", tool="tam_status", examples=("tam status",))
@@ -66,13 +72,14 @@ def brief(session: Session) -> Data:
 
     def work(tx: Tx) -> Data:
         project = session.project(tx)
-        held = tx.column(_held_by(), project=project.id, agent=caller.agent) if caller.agent else []
+        mine = {"project": project.id, "agent": caller.agent or ""}
+        held = [each for state in ("in_progress", "assigned") for each in tx.column(_held_by(), state=state, **mine)]
         tasks = load_tasks(tx, held[:_BRIEF_TASKS], long_text=False)
         data: Data = {"agent": caller.agent, "role": caller.role, "project": project.name, "tasks": []}
         for task in tasks:
             whole = task_data(task, tx.now)
             data["tasks"].append({field: whole[field] for field in _BRIEF_FIELDS} | {"handover": handover(tx, task)})
-        data["tasks_total"] = len(held)
+        data["tasks_total"] = len(held) if len(held) <= _BRIEF_TASKS else tx.value(_count_held_by(), **mine)
         if caller.rights == "leader":
             data |= attention(tx, project.id, state_counts(tx, project.id), _BRIEF_TASKS)
             needy = load_tasks(tx, [item["task_id"] for item in data["attention"]])

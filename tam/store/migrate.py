@@ -23,7 +23,7 @@ _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _OLD_INDEXES = ("idx_task_events_task", "idx_task_project_status", "idx_task_assignee", "idx_task_idempotency")
 # A typical large board: an index's rows, then the rows that share each longer prefix of its columns.
 _STATISTICS = {
-    None: "100000",
+    None: "1000000000000",  # the table: so large that reading all of it, as for a Bloom filter, never pays
     "task_by_age": "100000 50000 1 1",
     "task_by_state": "100000 50000 25000 1 1 1",
     "task_ready": "1000 500 100 1 1",

@@ -35,6 +35,9 @@ CALLS = [
     ("task.del", {"id": 4}),
     ("task.restore", {"id": 4}),
     ("plan", {"tasks": [{"key": "a", "title": "A", "depends_on": [7]}]}),
+    ("task.depend", {"id": 3, "on": [8]}),
+    ("task.cancel", {"id": 8, "reason": "Strands task 3 and its child"}),
+    ("task.list", {"limit": 20}),
     ("status", {}),
     ("events", {"limit": 20}),
     ("workflow", {"limit": 20}),
@@ -62,7 +65,7 @@ def steps_of_each_call(path, size, shape):
         board.store.database.connection().set_progress_handler(count, 1)
         for name, arguments in CALLS:
             steps.append(0)
-            board.agent("ada")(name, **arguments)
+            (board.human if name == "task.cancel" else board.agent("ada"))(name, **arguments)
         return steps
 
 
