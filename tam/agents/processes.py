@@ -76,14 +76,16 @@ class Child(NamedTuple):
 
 
 class Family:
-    """Starts children. When it closes, or this process dies in any way, a watchdog ends all their trees."""
+    """Starts children. All their trees end when it closes, or, by a watchdog, when this process dies in any way."""
 
     def __init__(self, scratch: Path | None = None) -> None:
-        """`scratch` is a folder for the watchdog to delete afterwards."""
-        self._mark = Mark(f"TAM_FAMILY_{secrets.token_hex(6).upper()}", "", psutil.Process().create_time())
+        """`scratch` is a folder to delete afterwards."""
+        since = psutil.Process().create_time() - 60  # start times are coarse, and follow the wall clock when it is set
+        self._mark = Mark(f"TAM_FAMILY_{secrets.token_hex(6).upper()}", "", since)
+        self._scratch = str(scratch or "")
         self._numbers = itertools.count(1)
         self._watchdog = subprocess.Popen(
-            [*module_command(__name__), self._mark.variable, str(self._mark.since), str(scratch or "")],
+            [*module_command(__name__), self._mark.variable, str(since), self._scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
@@ -94,6 +96,9 @@ class Family:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        # Done here, so that a short run need not wait for the watchdog to start up.
+        _clear_away((), self._mark, self._scratch)
+        self._watchdog.kill()
         self._watchdog.communicate()
 
     def new_mark(self) -> Mark:
@@ -162,8 +167,11 @@ def _watch(variable: str, since: str, scratch: str) -> None:
             roots.add(signed_pid)
         else:
             roots.discard(-signed_pid)
-    # Start times are coarse, and follow the wall clock when it is set.
-    end_trees(roots, Mark(variable, "", float(since) - 60))
+    _clear_away(roots, Mark(variable, "", float(since)), scratch)
+
+
+def _clear_away(roots: Collection[int], mark: Mark, scratch: str) -> None:
+    end_trees(roots, mark)
     if scratch:
         shutil.rmtree(scratch, ignore_errors=True)
 
