@@ -45,7 +45,8 @@ class ForeignBatch(Batch):
     def read(self) -> Iterator[None]:
         blocking: list[tuple[Node, Any, list[str]]] = []
         for record in self.format.read(self.source):
-            node = self._add(self._checked(record))
+            self.records.append(record, self._check(record))
+            node = self._add(record)
             if record.blocks:
                 blocking.append((node, record.names[0] if record.names else node, record.blocks))
             yield
@@ -63,12 +64,14 @@ class ForeignBatch(Batch):
             dependencies = list(dict.fromkeys([*node.dependency_names, *names]))
             node.dependency_names = checked_count(dependencies, f"dependencies of {node.label}")
 
-    def _checked(self, record: Record) -> Record:
+    def _check(self, record: Record) -> int:
+        """Bring it within tam's rules, or refuse it. Returns the size of its text."""
         footer = record.footer(self.format.label)
         said = [text for comment in record.comments for text in comment[:2]]
         links = (record.parent, *record.depends_on, *record.blocks)
+        texts = (record.identity, record.title, record.text, footer, *record.tags, *said, *links)
         try:
-            "".join((record.identity, record.title, record.text, footer, *record.tags, *said, *links)).encode()
+            size = len("".join(texts).encode())
         except UnicodeEncodeError:
             raise Invalid(NOT_UTF8) from None
         record.title = checked_title(record.title)
@@ -80,7 +83,7 @@ class ForeignBatch(Batch):
         record.comments = [note for note in record.comments if checked_text(note.text, "a comment").strip()]
         if len(record.identity) > NAME_CHARACTERS:
             record.identity = digest(record.identity)
-        return record
+        return size
 
     def _add(self, record: Record) -> Node:
         label = record.old_id or repr(clip(record.title, 40))
@@ -95,7 +98,6 @@ class ForeignBatch(Batch):
         if self.format.children_follow and record.state in _PUT_ASIDE:
             self.put_aside.add(node)
         self.nodes.append(node)
-        self.records.append(record)
         return node
 
     def place(self, tx: Tx, warnings: list[str]) -> None:

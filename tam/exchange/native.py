@@ -24,7 +24,6 @@ from tam.text import to_json
 
 _METADATA_WITH_IDS = ("linked", "unlinked", "replacement")
 _MAY_HOLD_IDS = re.compile("|".join(_METADATA_WITH_IDS))
-_EVENT_SIZE = 300
 
 
 @statement
@@ -98,7 +97,7 @@ class NativeBatch(Batch):
         self.named[old_id] = node
         self.nodes.append(node)
         self.members[row["project_id"]].append(Twin(old_id, row["created"], digest(row["title"])))
-        self.tasks.append(row)
+        self.tasks.append(row, sum(len(value) for value in row.values() if type(value) is str))
 
     def _of_a_task(self, kind: lines.Line, line: dict[str, Any]) -> dict[str, Any]:
         row = kind.stored(line)
@@ -107,7 +106,8 @@ class NativeBatch(Batch):
         return row
 
     def _key(self, line: dict[str, Any]) -> None:
-        self.keys.append(self._of_a_task(lines.KEY, line))
+        row = self._of_a_task(lines.KEY, line)
+        self.keys.append(row, len(row["plan"]) + len(row["key"]))
 
     def _event(self, line: dict[str, Any]) -> None:
         row = self._of_a_task(lines.EVENT, line)
@@ -120,7 +120,7 @@ class NativeBatch(Batch):
         counts[2] += row["event"] == "commented"
         if changes_title(row["metadata"]):
             self.renamed.add(task_id)
-        self.events.append(row, _EVENT_SIZE + len(row["metadata"]))
+        self.events.append(row, len(row["metadata"]))
 
     def place(self, tx: Tx, warnings: list[str]) -> None:
         settings, projects = self.session.settings, list(self.projects.values())

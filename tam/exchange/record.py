@@ -109,7 +109,8 @@ class Fields:
         return self.left.pop(name, None)
 
     def text(self, name: str) -> str:
-        return _text(name, self.take(name))
+        value = self.left.pop(name, "")
+        return value if type(value) is str else _text(name, value)
 
     def required(self, name: str) -> str:
         if not (text := self.text(name).strip()):

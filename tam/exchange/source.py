@@ -14,6 +14,7 @@ from tam.errors import Invalid
 
 RECORD_LIMIT = 32 * 2**20
 CHUNK = 2**18
+_ITEM_SIZE = 300  # without its text
 NOT_UTF8 = "the text is not UTF-8; save the file as UTF-8 (in a spreadsheet: 'CSV UTF-8')"
 
 T = TypeVar("T")
@@ -108,10 +109,10 @@ class Spool(Generic[T]):
         self._pending: list[T] = []
         self._pending_size = self._chunks = 0
 
-    def append(self, item: T, size: int = CHUNK) -> None:
-        """Items that give their `size` are stored several at a time, which is quicker."""
+    def append(self, item: T, characters: int) -> None:
+        """Items are stored several at a time, which is quicker. `characters` is the length of this one's text."""
         self._pending.append(item)
-        self._pending_size += size
+        self._pending_size += _ITEM_SIZE + characters
         if self._pending_size >= CHUNK:
             self._flush()
 

@@ -14,7 +14,7 @@ from tam.errors import Invalid, TamError
 from tam.exchange import lines
 from tam.store.models import Event, Project, Task
 from tam.table import CONTRACTS
-from tests.exchange.moving import by_title, empty_out, exported, faults, imported
+from tests.exchange.moving import beads_file, by_title, empty_out, exported, faults, imported
 from tests.exchange.reading import SAMPLES, written
 from tests.support.board import Board
 
@@ -211,3 +211,17 @@ def test_the_command_writes_a_file_or_standard_output_and_never_the_database(sql
     assert board.tam("export", "--output", target, "--json").data == {"format": "csv", "tasks": 5, "path": str(target)}
     assert target.read_bytes().decode() == exported(board, "csv")
     assert board.tam("export", "--output", board.database, "--json").error["code"] == "invalid"
+
+
+def test_a_page_of_events_costs_no_more_on_a_larger_board(sqlite_board, tmp_path):
+    def steps_a_task(count):
+        comments = [{"text": "Hm"}] * 4
+        imported(sqlite_board, beads_file(tmp_path, *((f"b-{n}", {"comments": comments}) for n in range(count))))
+        sqlite_board.sql("ANALYZE")
+        steps, connection = [], sqlite_board.store.database.connection()
+        connection.set_progress_handler(lambda: steps.append(1), 100)
+        exported(sqlite_board)
+        connection.set_progress_handler(None, 0)
+        return len(steps) / count
+
+    assert 0 < steps_a_task(200) * 1.2 > steps_a_task(2_000)

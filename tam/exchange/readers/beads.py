@@ -62,7 +62,7 @@ def _read_state(record: Record, fields: Fields, source: Source) -> None:
     reason = readable(left.get("close_reason"))
     if record.state == "completed" and state_meant(re.split(r"[:;,.]| of ", reason)[0]) == "cancelled":
         record.state, record.reason = "cancelled", reason
-    until = Fields(dict(left)).date("defer_until")
+    until = "defer_until" in left and Fields(dict(left)).date("defer_until")
     if until and until > datetime.now(UTC):
         record.hold_back(f"it was deferred until {until:%Y-%m-%d}")
     elif any(left.get(flag) for flag in ("is_template", "pinned", "ephemeral")):

@@ -30,7 +30,7 @@ def read(source: Source) -> Iterator[Record]:
     with closing(Spool[tuple[int, list[str]]]()) as rows:
         for row in data_rows(source, header):
             sheet.learn(row)
-            rows.append((source.line, row))
+            rows.append((source.line, row), sum(map(len, row)))
         for source.line, row in rows:
             yield sheet.record(row)
 
