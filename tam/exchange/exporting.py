@@ -42,7 +42,7 @@ def _jsonl(snapshot: Snapshot, out: IO[str]) -> int:
     for line in chain([header], snapshot.projects(), snapshot.tasks()):
         out.write(to_json(line) + "\n")
         tasks += line.get("type") == "task"
-    for text in chain(snapshot.keys(), snapshot.events(), [to_json(lines.END)]):
+    for text in chain(snapshot.plan_keys(), snapshot.events(), [to_json(lines.END)]):
         out.write(text + "\n")
     return tasks
 

@@ -80,22 +80,30 @@ class Snapshot:
                 task.update(depends_on=needs[row[0]], description=task.pop("description"))
                 yield task
 
-    def keys(self) -> Iterator[str]:
-        for *names, links in sorted(self.tx.run(_keys(self.is_one), project=self.project_id)):
-            yield _converted(lines.KEY, lines.KEY.text, (*names, *(json.loads(links) or (None, []))))
+    def plan_keys(self) -> Iterator[str]:
+        for row in sorted(self.tx.run(_keys(self.is_one), project=self.project_id)):
+            yield _converted("a plan's key for task", _key_text, row)
 
     def events(self) -> Iterator[str]:
         """A page of lines at a time."""
         for page in pages(self.tx, _events(self.is_one), project=self.project_id):
-            yield "\n".join([_converted(lines.EVENT, lines.EVENT.text, row) for row in page])
+            yield "\n".join([_converted("event", lines.EVENT.text, row) for row in page])
 
 
 def _shown(kind: lines.Line, row: Row) -> Shown:
-    return _converted(kind, kind.shown, row)
+    return _converted(kind.name, kind.shown, row)
 
 
-def _converted(kind: lines.Line, convert: Callable[[Row], T], row: Row) -> T:
+def _key_text(row: Row) -> str:
+    try:
+        parent, depends_on = json.loads(row[-1]) or (None, [])
+    except (ValueError, TypeError):
+        raise Invalid("its links cannot be read") from None
+    return lines.KEY.text((*row[:-1], parent, depends_on))
+
+
+def _converted(noun: str, convert: Callable[[Row], T], row: Row) -> T:
     try:
         return convert(row)
     except Invalid as error:
-        raise TamError(f"{kind.name} {row[0]} is damaged: {error.message}; run `tam doctor`") from None
+        raise TamError(f"{noun} {row[0]} is damaged: {error.message}; run `tam doctor`") from None

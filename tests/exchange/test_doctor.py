@@ -76,6 +76,13 @@ def test_derived_data_is_checked_and_rebuilt(board, damage, message):
         ("UPDATE task_events SET created = '2001-01-01 00:00:00' WHERE id = 5", "history", "back in time"),
         ("UPDATE task_events SET to_state = 'blocked' WHERE id = 5", "history", "does not end in"),
         ("UPDATE task_events SET task_id = 99 WHERE id = 6", "history", "event 6: of no task"),
+        ("DELETE FROM task_events WHERE task_id = 2", "history", "task 2: the start of the history is missing"),
+        ("DELETE FROM task_events WHERE id = 1", "history", "task 1: the start of the history is missing"),
+        (
+            "INSERT INTO plan_key (project_id, plan, key, task_id, links) VALUES (1, 'p', 'k', 2, 'x')",
+            "integrity",
+            "key for task 2 is damaged",
+        ),
         ("INSERT INTO task_link VALUES (1, 3)", "links", "a deadlock"),
         ("UPDATE task SET parent_id = 3 WHERE id = 2", "links", "a deadlock"),
         ("UPDATE task SET submission = 'x' WHERE id = 1", "integrity", "task 1: its submission cannot be read"),

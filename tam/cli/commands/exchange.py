@@ -1,5 +1,6 @@
 """`tam import`, `tam export`, `tam backup` and `tam doctor`."""
 
+import gc
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -55,6 +56,7 @@ def import_(
     """
     from tam.exchange.importing import import_board
 
+    gc.set_threshold(100_000)  # an import keeps what it makes, so frequent collections find nothing
     with _progress_bar(invocation) as progress:
         data = import_board(
             invocation.session, path, format_name, dry_run=dry_run, day_first=day_first, progress=progress

@@ -8,6 +8,7 @@ from peewee import JOIN, Case, fn
 
 from tam.engine.waits import rebuild_all
 from tam.exchange.doctor.finding import FIX, Finding, about
+from tam.exchange.doctor.history import lost_beginnings
 from tam.exchange.lines import EVENT_COUNTS
 from tam.exchange.snapshot import page_of, pages
 from tam.store import Tx
@@ -61,8 +62,9 @@ def _tallies(_: Dialect) -> Query:
 
 
 def _miscounted(tx: Tx) -> Iterator[dict[str, int]]:
+    lost = set(tx.column(lost_beginnings()))  # a recount would wipe out the only sign of the loss
     for task_id, *counts in tx.run(_event_counts()):
-        if counts[:3] != counts[3:]:
+        if counts[:3] != counts[3:] and task_id not in lost:
             yield {"id": task_id, **dict(zip(EVENT_COUNTS, counts[3:], strict=True))}
 
 

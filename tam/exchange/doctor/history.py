@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from peewee import fn
+
 from tam.exchange.doctor.finding import RESTORE, Finding, about
 from tam.exchange.snapshot import page_of, pages
 from tam.service.records import Record, record_of
@@ -20,6 +22,15 @@ def _events(_: Dialect) -> Query:
 @statement
 def _tasks(_: Dialect) -> Query:
     return Task.select(Task.id, Task.project_id, Task.state)
+
+
+@statement
+def lost_beginnings(_: Dialect) -> Query:
+    """A task that is older than the event log has no first entry either, but it never counted one."""
+    entries = Event.select(Event.id).where(Event.task_id == Task.id, Event.in_history == 1)
+    first = entries.where(Event.from_state.is_null())
+    is_lost = ~fn.EXISTS(first) & (Task.entry_count > entries.select(fn.COUNT(Event.id)))
+    return Task.select(Task.id).where(is_lost).order_by(Task.id)
 
 
 def check_history(tx: Tx) -> list[Finding]:
@@ -47,4 +58,5 @@ def check_history(tx: Tx) -> list[Finding]:
     return [
         *(finding for problem, ids in events.items() for finding in about(ids, problem, _FIX, "event")),
         *(finding for problem, ids in chains.items() for finding in about(sorted(ids), problem, _FIX)),
+        *about(tx.column(lost_beginnings()), "the start of the history is missing", _FIX),
     ]

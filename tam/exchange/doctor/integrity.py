@@ -9,7 +9,7 @@ from tam.errors import Invalid
 from tam.exchange import lines
 from tam.exchange.doctor.finding import FIX, RESTORE, Finding, about
 from tam.exchange.projects import every_project
-from tam.exchange.snapshot import pages, task_page
+from tam.exchange.snapshot import Snapshot, pages, task_page
 from tam.store import Tx, schema
 from tam.store.models import MODELS, SearchText, Tag, Tally
 
@@ -64,4 +64,6 @@ def check_rows(tx: Tx) -> list[Finding]:
                 raise Invalid("it holds bytes in place of text")
         except Invalid as error:
             unreadable[kind.name, error.message].append(row[0])
+    for _ in Snapshot(tx, None).plan_keys():  # a damaged one raises
+        pass
     return [finding for (noun, why), ids in unreadable.items() for finding in about(ids, why, _REWRITE, noun)]
