@@ -70,13 +70,18 @@ def redacted(database: str) -> str:
     return database
 
 
-def scrubbed(text: str, database: str) -> str:
-    """Someone else's message, without the database's password in any of its spellings."""
+def password_spellings(database: str) -> list[str]:
+    """Each way in which another program could read the password, and then print it. Longest first."""
     from urllib.parse import unquote
 
-    for secret in _passwords(database):
-        for spelling in (secret, unquote(secret), unquote(secret.partition("&")[0]) or secret):
-            text = text.replace(spelling, "***")
+    readings = {part for secret in _passwords(database) for part in (secret, *(secret.split(end)[0] for end in "@&"))}
+    return sorted({*readings, *map(unquote, readings)} - {""}, key=len, reverse=True)
+
+
+def scrubbed(text: str, database: str) -> str:
+    """Someone else's message, without the database's password."""
+    for spelling in password_spellings(database):
+        text = text.replace(spelling, "***")
     return text
 
 

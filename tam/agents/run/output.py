@@ -1,15 +1,14 @@
 """Copying a child's output to its log: live, in bounded memory and disk, and without the database's password."""
 
 import os
-import re
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
-from urllib.parse import unquote
 
 from tam.agents.logs import create_log, plain
+from tam.settings import password_spellings
 
 TAIL_BYTES = 4_000
 LOG_BYTES = 64 << 20
@@ -18,9 +17,7 @@ _PIECE_BYTES = 1 << 16
 
 def passwords_of(database: str, env: Mapping[str, str]) -> list[bytes]:
     """Each spelling in which a child could print the password, longest first."""
-    found = re.findall(r"(?s)://[^:/]*:([^@]*)@", database) + re.findall(r"(?s)://[^:/]*:(.*)@", database)
-    found += re.findall(r"(?i)[?&]\w*password=([^&]*)", database)
-    spellings = {*found, *map(unquote, found), env.get("PGPASSWORD", "")} - {""}
+    spellings = {*password_spellings(database), env.get("PGPASSWORD", "")} - {""}
     return sorted(map(os.fsencode, spellings), key=len, reverse=True)
 
 
