@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import gc
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import Any, ClassVar
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
+from textual.containers import Container
 from textual.geometry import Size
 
 from tam.engine.guards import permits
@@ -27,6 +28,7 @@ from tam.tui.chrome import BottomBar, TopBar
 from tam.tui.commands import COMMANDS, Command
 from tam.tui.detail import DetailPane
 from tam.tui.feed import Job, Reader, Watch, Worker, Writer
+from tam.tui.panes import arrange
 from tam.tui.theme import PALETTES, chosen_theme, textual_theme
 from tam.tui.views.base import View
 
@@ -41,7 +43,7 @@ class Dashboard(App[None]):
     AUTO_FOCUS = None
     CSS = """
     BottomBar { height: 1; }
-    Toast { padding: 0 1; }
+    Toast { padding: 0 1; min-width: 36; }
     View, DetailPane { width: 1fr; height: 1fr; }
     """
     # With priority, each key is dealt with before the next is read, so what follows `n` lands in its dialog.
@@ -60,11 +62,14 @@ class Dashboard(App[None]):
         self.session, self.read_only, self.view_name = session, read_only, view
         self.views = {view: _new_view(view)}
         self.top_bar, self.bottom_bar, self.detail = TopBar(), BottomBar(), DetailPane()
+        self.panes = Container(self.view, self.detail)
         self.pulse: Pulse | None = None
         self.most_needy = MOST_SHOWN
         self.no_project: str | None = None  # why there is none to show
         self.reading = False  # the keys scroll the selected task
         self.has_drawn = False
+        self.slid_at: float | None = None  # when someone else's write last changed which task is selected
+        self._steered = False  # the next answer follows something that the person did
         self.deleted: list[int] = []
         self.warned_of: float | None = None  # the unsaved write that quitting has asked about
         self.fault: Exception | None = None
@@ -89,16 +94,18 @@ class Dashboard(App[None]):
     @property
     def notice(self) -> str | None:
         if self.trouble:
-            return f"Retrying: {self.trouble}"
-        for worker, words in ((self.writer, "The database is busy; still trying to save"), (self.view_reader, "")):
+            location = self.session.store.location  # a long path would push the cause off the bar
+            return f"Retrying: {self.trouble.replace(location, os.path.basename(location))}"
+        saving, reading = "The database is busy; still trying to save", "Waiting for the database"
+        for worker, words in ((self.writer, saving), (self.view_reader, reading)):
             if worker.waiting_since and time.monotonic() - worker.waiting_since > SLOW_SECONDS:
-                return words or "Waiting for the database"
+                return words
         return None
 
     def compose(self) -> ComposeResult:
         self.arrange_panes()
         yield self.top_bar
-        yield Horizontal(self.view, self.detail)
+        yield self.panes
         yield self.bottom_bar
 
     async def on_load(self) -> None:
@@ -133,15 +140,7 @@ class Dashboard(App[None]):
             self.call_after_refresh(self.view_reader.ask)
 
     def arrange_panes(self, size: Size | None = None) -> None:
-        width, height = size or self.size
-        self.top_bar.styles.height = 2 if height >= 30 else 1
-        beside = width >= self.view.detail_from and bool(self.pulse is None or self.pulse.total) and not self.no_project
-        alone = self.reading and not beside
-        for view in self.views.values():
-            view.display = view is self.view and not alone
-        self.detail.display = beside or alone
-        share = min(104, width // 2) if self.reading else max(40, min(72, width * 3 // 10))
-        self.detail.styles.width = "1fr" if alone else share
+        arrange(self, size or self.size)
 
     def repaint(self) -> None:
         for canvas in (self.top_bar, self.view, self.detail, self.bottom_bar):
@@ -189,6 +188,9 @@ class Dashboard(App[None]):
         view.loaded = True
         if view.selected != before:
             self.detail_reader.ask()
+            if before and not (self._steered or self.writer.waiting_since):
+                self.slid_at = time.monotonic()
+        self._steered = False
         if had_tasks != bool(self.pulse.total) or (self.reading and view.selected is None):
             self.reading = self.reading and view.selected is not None
             self.arrange_panes()
@@ -214,6 +216,7 @@ class Dashboard(App[None]):
         self.repaint()
 
     def reload(self) -> None:
+        self._steered, self.slid_at = True, None
         self.view_reader.ask()
         self.detail_reader.ask()
 
@@ -240,7 +243,7 @@ class Dashboard(App[None]):
             self.read_task(False)
             self.reload()
             if is_new:
-                await self.screen_stack[0].query_one(Horizontal).mount(self.view, before=0)
+                await self.panes.mount(self.view, before=0)
             for view in dropped:
                 await view.remove()
         self.top_bar.repaint()

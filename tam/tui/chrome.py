@@ -6,7 +6,7 @@ from tam.tui import VIEWS
 from tam.tui.canvas import Canvas
 from tam.tui.commands import COMMANDS
 from tam.tui.lines import BLANK, GAP, Line, first_that_fits, fit, joined, meter, spread, width_of
-from tam.tui.words import NEEDS_YOU
+from tam.tui.words import NEEDS_YOU, needs_you
 
 _WIDE_GAP = ("  ", "")
 _IN_FOOTER = ("accept", "reject", "reopen", "start", "done", "comment", "release", "delegate", "edit", "new", "cancel")
@@ -65,8 +65,7 @@ class TopBar(Canvas):
             return BLANK
         if not pulse.needy_total:
             return (("0 need you ", "muted"),)
-        words = f" {NEEDS_YOU} {pulse.needy_total:,} need{'s' * (pulse.needy_total == 1)} you "
-        return ((words, "bold ink on:gold @needs_you"),)
+        return ((f" {needs_you(pulse.needy_total)} ", "bold ink on:gold @needs_you"),)
 
 
 class BottomBar(Canvas):
@@ -90,7 +89,9 @@ class BottomBar(Canvas):
         if app.pulse and app.pulse.needy_total:
             left.append(command_hint("needs_you", "needs you"))
         if not app.reading:
-            left += [command_hint("open")] if app.detail.task_shown and not app.detail.display else []
+            left += (
+                [command_hint("open")] if app.detail.task_shown and not (app.detail.display or app.no_project) else []
+            )
             left += app.view.hints()
         left += [command_hint(name) for name in _IN_FOOTER if app.offers(COMMANDS[name])]
         return [spread((GAP, *hints_that_fit(left, width - width_of(right) - 4)), (*right, GAP), width)]

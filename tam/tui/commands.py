@@ -107,7 +107,7 @@ _ALL = [
         ("projects", "p", "Switch project"),
         ("theme", "T", "Light or dark theme"),
         ("help", "question_mark", "Help"),
-        ("quit", "q ctrl+c", "Quit"),
+        ("quit", "q ctrl+c ctrl+q", "Quit"),
     ),
 ]
 COMMANDS = {command.name: command for command in _ALL}

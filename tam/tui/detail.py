@@ -1,5 +1,6 @@
 """The selected task, in full and live."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from tam.agents.logs import log_path, read_tail
@@ -10,12 +11,14 @@ from tam.tui.canvas import Canvas
 from tam.tui.chrome import command_hint
 from tam.tui.cursor import Scroll
 from tam.tui.feed import Job
-from tam.tui.lines import BLANK, Line, centred, framed, inside, sized, wrap
-from tam.tui.words import NEEDS_YOU, REASONS
+from tam.tui.lines import BLANK, GAP, Line, beside, centred, fit, framed, inside, sized, wrap
+from tam.tui.words import NEEDS_YOU, REASONS, event_words
 
 _DESCRIPTION_CHARACTERS = 20_000
 _LOG_BYTES = 16_000
 _LOG_LINES = 100
+_TWO_COLUMNS_FROM = 70
+_SHORTEST_PART = 4  # lines, with its gap and heading
 
 
 class Page(NamedTuple):
@@ -29,6 +32,7 @@ class DetailPane(Canvas):
         super().__init__()
         self.page: Page | None = None
         self.scroll = Scroll()
+        self.is_strip = False  # a few lines below the view
 
     @property
     def task_shown(self) -> Task | None:
@@ -39,7 +43,7 @@ class DetailPane(Canvas):
     def job(self) -> Job:
         app = self.dashboard
         session, task_id, known = app.session, app.view.selected, self.page and self.page.detail
-        width = inside(self.size.width) if self.display and app.has_drawn else 0
+        width = self._text_width(inside(self.size.width)) if self.display and app.has_drawn else 0
 
         def work() -> Page | None:
             detail = session.read(lambda tx: read_detail(tx, task_id, known)) if task_id else None
@@ -72,37 +76,62 @@ class DetailPane(Canvas):
         reading, room = self.dashboard.reading, height - 2
         if self.page is None:
             return framed(sized(centred([(("No task is selected", "muted"),)], inside(width), room), room), width)
-        body = sized(self.scroll.lines(self._body(self.page, inside(width), room), room), room)
-        top = (((f"#{self.page.detail.task.id}", "bold accent"),), BLANK)
-        bottom = (command_hint("back") if reading else command_hint("open"), self.scroll.arrows)
-        return framed(body, width, "accent" if reading else "line", top=top, bottom=bottom, heavy=reading)
+        task = self.page.detail.task
+        name: Line = ((f"#{task.id}", "bold accent"),)
+        if self.is_strip:
+            name = fit((*name, GAP, (task.title, "bold")), width - 6, pad=False)
+            body, arrows = self._strip(self.page, inside(width), room), BLANK
+        else:
+            body = sized(self.scroll.lines(self._body(self.page, inside(width), room), room), room)
+            arrows = self.scroll.arrows
+        bottom = (command_hint("back") if reading else command_hint("open"), arrows)
+        return framed(body, width, "accent" if reading else "line", top=(name, BLANK), bottom=bottom, heavy=reading)
+
+    def _text_width(self, width: int) -> int:
+        """A strip gives the rest to the history, or all if it is narrow."""
+        if not self.is_strip:
+            return width
+        return width * 2 // 5 if width >= _TWO_COLUMNS_FROM else 0
+
+    def _why_needed(self, task: Task, width: int) -> list[Line]:
+        pulse = self.dashboard.pulse
+        reason = pulse and pulse.needy.get(task.id)
+        return wrap(f"{NEEDS_YOU} It {REASONS[reason]}", width, "bold amber") if reason else []
+
+    def _strip(self, page: Page, width: int, height: int) -> list[Line]:
+        """What the task is about, beside what has just happened to it."""
+        detail, now, left = page.detail, self.dashboard.now, self._text_width(width)
+        events = sorted((*detail.history, *detail.comments), key=lambda event: -event.id)[:height]
+        latest = [(*sections.event_heading(event, now), GAP, (event_words(event), "")) for event in events]
+        if not left:
+            return sized(latest, height)
+        task, about = detail.task, self._why_needed(detail.task, left)
+        if task.state == "submitted" and task.submitted:
+            about += wrap(task.submitted["summary"], left, most=height)
+        else:
+            about += [*filter(None, _description(page, left)), *sections.links(detail, left)[2:]]
+        about = sized(about or [(("No description", "muted"),)], height)
+        return beside([(*fit(line, left), (" │ ", "line")) for line in about], sized(latest, height))
 
     def _body(self, page: Page, width: int, height: int) -> list[Line]:
-        app, task = self.dashboard, page.detail.task
-        lines, now = sections.facts(task, app.now, width), app.now
-        if reason := app.pulse and app.pulse.needy.get(task.id):
-            lines += wrap(f"{NEEDS_YOU} It {REASONS[reason]}", width, "bold amber")
-        content = task.content or ""
-        description = page.description or (wrap(content, width) if content.strip() else [])
-        log: list[Line] = [((row, "muted"),) for row in page.log]
-        if len(content) > _DESCRIPTION_CHARACTERS:
-            description = [*description, *wrap(f"… `tam task show {task.id}` has the rest", width, "muted")]
+        app, task, now = self.dashboard, page.detail.task, self.dashboard.now
+        head = [*sections.facts(task, now, width), *self._why_needed(task, width)]
+        history = sections.history(page.detail, now, width)
         if app.reading:
             log = [line for row in page.log for line in wrap(row, width, "muted", 4)][-max(4, height // 2) :]
-        else:  # what is live stays in sight
-            most = max(4, height // 3)
-            log = log[-max(3, height // 7) :]
-            if len(description) > most + 1:
-                description = [*description[:most], (("… enter shows the rest", "muted @open"),)]
-        return [
-            *lines,
-            *sections.submission(task, now, width),
-            *sections.section("Description", description, width),
-            *sections.links(page.detail, width),
-            *sections.section("Log", log, width, f"attempt {task.attempt}"),
-            *sections.comments(page.detail, now, width),
-            *sections.history(page.detail, now, width),
+        else:
+            log = [((row, "muted"),) for row in page.log[-max(2, height // 8) :]]
+        before = [
+            sections.submission(task, now, width),
+            sections.section("Description", _description(page, width), width),
+            sections.links(page.detail, width),
         ]
+        log = sections.section("Log", log, width, f"attempt {task.attempt}")
+        comments = sections.comments(page.detail, now, width)
+        if not app.reading:  # the longest parts give way, so that the history stays in sight
+            room = height - len(head) - len(log) - min(len(history), max(5, height // 6))
+            *before, comments = _sharing([*before, comments], room)
+        return [*head, *chain(*before), *log, *comments, *history]
 
     def on_resize(self) -> None:
         self.dashboard.detail_reader.ask()
@@ -110,3 +139,23 @@ class DetailPane(Canvas):
     def wheeled(self, x: int, step: int) -> None:
         self.scroll.wheel(step)
         self.repaint()
+
+    def clicked(self, x: int, y: int, twice: bool) -> None:
+        if twice:
+            self.dashboard.selection_moved(opened=True)
+
+
+def _description(page: Page, width: int) -> list[Line]:
+    task = page.detail.task
+    content = task.content or ""
+    lines = page.description or (wrap(content, width) if content.strip() else [])
+    if len(content) > _DESCRIPTION_CHARACTERS:
+        return [*lines, *wrap(f"… `tam task show {task.id}` has the rest", width, "muted")]
+    return lines
+
+
+def _sharing(parts: list[list[Line]], room: int) -> list[list[Line]]:
+    lengths = range(room, _SHORTEST_PART, -1)
+    most = next((most for most in lengths if sum(min(len(part), most) for part in parts) <= room), _SHORTEST_PART)
+    cut = (("… enter shows the rest", "muted @open"),)
+    return [part if len(part) <= most else [*part[: most - 1], cut] for part in parts]

@@ -1,5 +1,6 @@
 """Carrying out a command: here if it only changes what is shown, else in the module for its subject."""
 
+import time
 from typing import TYPE_CHECKING
 
 from tam.service.attention import MOST_SHOWN
@@ -12,6 +13,8 @@ from tam.tui.words import REASONS
 if TYPE_CHECKING:
     from tam.tui.app import Dashboard
 
+_REACTION_SECONDS = 1.0
+
 
 async def dispatch(app: "Dashboard", name: str) -> None:
     command = COMMANDS[name]
@@ -20,12 +23,15 @@ async def dispatch(app: "Dashboard", name: str) -> None:
         return
     if command.writes or name in ("needs_you", "open", "palette") or app.view.behind:
         await app.settled()
-    if not app.offers(command):
+    if command.verb and app.slid_at and time.monotonic() - app.slid_at < _REACTION_SECONDS:
+        app.slid_at = None  # the key was meant for the task that was selected a moment ago
+        app.tell("Nothing was done: the selection has just moved to another task", wrong=True)
+    elif not app.offers(command):
         app.tell(_why_not(app, command), wrong=True)
     elif name in VIEWS:
         await app.show_view(name)
     elif name == "open":
-        app.read_task(not app.reading)
+        app.selection_moved(opened=not app.reading)
     elif name == "back":
         _back(app)
     elif name == "needs_you":

@@ -1,10 +1,12 @@
 """A description as Markdown. Slow to import and to run, so a reader's thread calls it."""
 
+import re
 from functools import lru_cache
 from io import StringIO
 from itertools import groupby
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from rich.console import Console
 from rich.markdown import Heading, Markdown
 from rich.style import Style
@@ -16,6 +18,7 @@ from tam.tui.theme import PALETTES
 
 # With HTML off, `Vec<T>` stays text; rich would drop it as a tag.
 _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": 60}).enable(["strikethrough", "table"])
+_MARKER = re.compile(r"<!--\s*\S{1,60}\s*-->\s*")
 _TONES = {
     **dict.fromkeys(("h1", "h2"), "bold accent"),
     **dict.fromkeys(("h3", "h4", "h5", "h6", "table.header"), "bold text"),
@@ -34,6 +37,17 @@ _STYLES = {
     f"markdown.{element}": " ".join(_COLOURS.get(word, word) for word in tone.split())
     for element, tone in _TONES.items()
 }
+
+
+def _skip_marker(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """A line such as `<!-- AC:BEGIN -->`. A comment with words in it stays in sight, since agents read it."""
+    found = bool(_MARKER.fullmatch(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[line]))
+    if found and not silent:
+        state.line = line + 1
+    return found
+
+
+_PARSER.block.ruler.before("html_block", "marker", _skip_marker, {"alt": ["paragraph", "blockquote"]})
 
 
 class _LeftHeading(Heading):

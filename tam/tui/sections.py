@@ -75,10 +75,14 @@ def comments(detail: Detail, now: float, width: int) -> list[Line]:
     return section("Comments", body, width, _how_many(detail.comments, detail.task.comment_count))
 
 
+def event_heading(event: Record, now: float) -> Line:
+    return ((clock(event.created, now), "muted"), GAP, agent_label(event.actor), GAP, event_label(event))
+
+
 def history(detail: Detail, now: float, width: int) -> list[Line]:
     body: list[Line] = []
     for event in reversed(detail.history):
-        body.append(((clock(event.created, now), "muted"), GAP, agent_label(event.actor), GAP, event_label(event)))
+        body.append(event_heading(event, now))
         if words := event_words(event):
             body += indented(wrap(words, width - 9, most=4), (" " * 9, ""))
     return section("History", body, width, _how_many(detail.history, detail.task.entry_count))

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from tam.engine.task import Task
+from tam.service.dashboard.activity import KIND_OF_UPDATE
 from tam.service.records import Record
 from tam.table import FINISHED, LEASE_DEFAULT
 from tam.text import NAME_CHARACTERS, clip
@@ -71,6 +72,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def needs_you(tasks: int) -> str:
+    return f"{NEEDS_YOU} {tasks:,} need{'s' * (tasks == 1)} you"
+
+
 def id_list(ids: Sequence[int], most: int = 3) -> str:
     return " ".join(f"#{each}" for each in ids[:most]) + (f" +{len(ids) - most}" if len(ids) > most else "")
 
@@ -114,7 +119,7 @@ def event_label(event: Record) -> Span:
     elif word == "released" and event.metadata.get("failed"):
         word = "failed"
     elif word == "updated":
-        word = {"start": "started", "release": "released", "reopen": "reopened"}.get(event.action or "", "edited")
+        word = KIND_OF_UPDATE.get(event.action or "", "edited")
     return (word, _EVENT_TONES.get(word, "muted"))
 
 

@@ -275,3 +275,12 @@ async def test_fast_keys_while_an_agent_writes(web):
     histories = [web.history(task_id) for task_id in range(1, 7)]
     assert any(entry["actor"] == "human:pat" for history in histories for entry in history[1:])
     assert all(first["to"] == second["from"] for history in histories for first, second in pairwise(history))
+
+
+async def test_no_quitting_key_loses_what_was_typed(web):
+    web.add()
+    async with dashboard(web.human) as screen:
+        await screen.press("c", *"Long thought", "ctrl+q", "ctrl+c")
+        await screen.sees("This is not saved", "Long thought")
+        await screen.press("ctrl+c")
+        assert not screen.in_dialog

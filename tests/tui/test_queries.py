@@ -144,6 +144,6 @@ def test_the_ledger_is_bounded_and_says_so(tmp_path, monkeypatch):
 
 def test_reading_a_filter():
     assert parse_search('login  #12 @"a b" +Bug P2 is:in-p "#7"') == Search(
-        "login #7", 12, "a b", ("bug",), 2, "in_progress"
+        ("login", "#7"), 12, "a b", ("bug",), 2, "in_progress"
     )
     assert parse_search("p9 # @ " + "#" + "9" * 30).task_id is None

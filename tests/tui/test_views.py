@@ -5,6 +5,7 @@ from rich.cells import cell_len
 
 from tam.agents.logs import create_log, log_path
 from tam.tui import VIEWS
+from tam.tui.words import event_label
 from tests.tui.driver import dashboard
 from tests.tui.lively import lively_board
 
@@ -54,7 +55,7 @@ async def test_a_card_is_in_one_lane_and_the_counts_match_status(web):
             actor(f"task.{verb}", id=1)
             assert tuple(web.human("status")["counts"].values()) == counts
             await screen.sees(*map("{} {}".format, ("To do", "In progress", "Done"), counts))
-            assert screen.text.count("Only") == 1
+            assert screen.text.partition("╭")[0].count("Only") == 1  # above the selected task's frame
 
 
 async def test_the_selection_stays_on_its_task(web):
@@ -205,3 +206,41 @@ async def test_the_mouse(web):
         await screen.click("enter comment")
         await screen.until(lambda: not screen.in_dialog)
         assert web.human("task.events", id=2)["events"][-1]["metadata"] == {"text": "hi"}
+
+
+async def test_filters_by_words_in_any_order_and_by_lane(board):
+    for title in ("Fix the login", "Login page", "Dropped", "Handed in"):
+        board.add(title)
+    board.human("task.cancel", id=3, reason="No")
+    board.agent("ada")("task.claim", id=4)
+    board.agent("ada")("task.submit", id=4, summary="Done")
+    cases = {"LOGIN fix": [1], '"login fix"': [], "is:todo": [1, 2], "is:done": [3], "is:review": [4], "is:what": []}
+    async with dashboard(board.human) as screen:
+        for typed, ids in cases.items():
+            screen.app.view.filter_text = typed
+            await screen.press("g")
+            assert [task.id for cursor in screen.app.view.cursors for task in cursor.window.items] == ids, typed
+
+
+async def test_activity_filters_by_the_action_that_it_shows(board):
+    ada = board.agent("ada")
+    board.human("task.start", id=board.add())
+    board.human("task.update", id=1, title="Renamed", priority=1)
+    for verb, arguments in (("reject", {"reason": "No"}), ("accept", {})):
+        ada("task.claim", id=1)
+        ada("task.submit", id=1, summary="Done")
+        board.human(f"task.{verb}", id=1, **arguments)
+    async with dashboard(board.human, "activity") as screen:
+        for typed, shown in (("accept", "accepted"), ("started", "started"), ("edit", "edited")):
+            await screen.press("escape", "/", *typed, "enter")
+            assert [event_label(entry.event)[0] for entry in screen.app.view.cursor.window.items] == [shown]
+
+
+@pytest.mark.parametrize("size", [(3, 2), (19, 6)])
+async def test_no_size_breaks_a_dialog(web, size):
+    web.add()
+    async with dashboard(web.human, size=size) as screen:
+        for key in "nx:/?":
+            await screen.press(key)
+            assert screen.in_dialog and len(screen.lines) == size[1]
+            await screen.press("escape")

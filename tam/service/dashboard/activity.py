@@ -4,6 +4,8 @@ from bisect import bisect_left
 from functools import partial
 from typing import NamedTuple
 
+from peewee import Case
+
 from tam.service.dashboard.ledger import last_event_id
 from tam.service.dashboard.search import Search
 from tam.service.dashboard.window import Key, Window, around
@@ -15,11 +17,13 @@ from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import RULES
 
 _REMEMBERED = 1_000
-_EVENTS_OF_WORD = {
-    **{word: (rule.event,) for verb, rule in RULES.items() for word in (verb, rule.event, rule.action)},
-    "accept_task_result": ("accepted", "rejected"),
-    "created": ("created",),
-    "edited": ("updated",),
+# An update that moves a task is known by its move.
+KIND_OF_UPDATE = {"start": "started", "release": "released", "reopen": "reopened"}
+_KIND_OF_WORD = {
+    **{word: rule.event for verb, rule in RULES.items() for word in (verb, rule.event)},
+    **{word: kind for action, kind in KIND_OF_UPDATE.items() for word in (action, kind)},
+    **dict.fromkeys(("add", "created"), "created"),
+    "edited": "updated",
 }
 
 
@@ -35,10 +39,8 @@ class _Shape(NamedTuple):
 
 
 def _shape_of(search: Search) -> _Shape:
-    words = search.words.lower().split()
-    kinds = {
-        kind for word in words for name in _EVENTS_OF_WORD if name.startswith(word) for kind in _EVENTS_OF_WORD[name]
-    }
+    words = tuple(word.lower() for word in search.words)
+    kinds = {kind for name, kind in _KIND_OF_WORD.items() if name.startswith(words)}
     return _Shape(search.task_id is not None, bool(search.agent), tuple(sorted(kinds)) if words else None)
 
 
@@ -49,7 +51,9 @@ def _ids(_: Dialect, shape: _Shape, forward: bool) -> Query:
         (Event.project_id + 0 if shape.by_task else Event.project_id) == Param("project")
     )
     query = query.where(Event.id > Param("after"), Event.id < Param("before"))
-    query = query.where(Event.event != "heartbeat" if shape.kinds is None else Event.event.in_(shape.kinds))
+    moves = [((Event.event == "updated") & (Event.action == action), kind) for action, kind in KIND_OF_UPDATE.items()]
+    kind = Case(None, moves, Event.event)
+    query = query.where(Event.event != "heartbeat" if shape.kinds is None else kind.in_(shape.kinds))
     if shape.by_task:
         query = query.where(Event.task_id == Param("task"))
     if shape.by_agent:

@@ -10,7 +10,6 @@ from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.dashboard.search import Narrowing, Search, Wanted, matching_task, wanted_by
 from tam.service.dashboard.window import Key, Window, around, key_values, paged
-from tam.service.filters import state_counts
 from tam.store import Tx
 from tam.store.models import CLOSED, FREE_STATES, QUEUED, UNDER_WAY, Task
 from tam.store.statement import Dialect, Query, statement
@@ -66,7 +65,7 @@ def read_lanes(
     tx: Tx, project_id: int, search: Search, anchors: Sequence[Key], selected: int | None, reach: int
 ) -> Lanes:
     """The cards around each lane's anchor. The selected task anchors whichever lane it is in now."""
-    wanted, counts = wanted_by(tx, project_id, search), state_counts(tx, project_id)
+    wanted = wanted_by(tx, project_id, search)
     task = matching_task(tx, wanted, selected)
     windows: list[Window[record.Task]] = []
     totals, followed_to = [], None
@@ -78,11 +77,11 @@ def read_lanes(
         for place, run in enumerate(runs):
             if task and task.state in run.states:
                 anchor, followed_to = (place, *(getattr(task, name) for name in run.order)), len(windows)
-        places = [place for place, run in enumerate(runs) if any(counts[state] for state in run.states)]
+        places = [place for place, run in enumerate(runs) if wanted.counts.keys() & run.states]
         window = around(partial(_scan, tx, wanted, lane, places), anchor, reach, load)
         windows.append(window)
         if wanted.is_everything:
-            totals.append(sum(counts[state] for run in runs for state in run.states))
+            totals.append(sum(wanted.counts.get(state, 0) for run in runs for state in run.states))
         elif window.more_before or window.more_after:
             found = sum(tx.value(_count(wanted.narrowing, lane, place), **wanted.values) for place in places)
             totals.append(min(found, MOST_COUNTED))

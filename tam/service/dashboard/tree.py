@@ -14,7 +14,6 @@ from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.dashboard.search import Narrowing, Search, matching_task, wanted_by
 from tam.service.dashboard.window import Key, Window, around, key_values, paged
-from tam.service.filters import state_counts
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import LIVE, Link, Task
@@ -87,7 +86,6 @@ class _Walk:
     def __init__(self, tx: Tx, project_id: int, search: Search, folded: Collection[int], page: int) -> None:
         self.tx, self.folded, self.page = tx, folded, page
         self.wanted = wanted_by(tx, project_id, search)
-        self.states = [state for state, tasks in state_counts(tx, project_id).items() if tasks]
         self.may_branch: dict[int, bool] = {}
 
     def path_to(self, task_id: int | None) -> Key | None:
@@ -123,7 +121,7 @@ class _Walk:
         else:
             query = _roots(self.wanted.narrowing, comparison, forward)
             values = self.wanted.values | key_values(after[1:] if after else ())
-            states = [state for state in self.states if (state in FINISHED) == group]
+            states = [state for state in self.wanted.counts if (state in FINISHED) == group]
             rows = [row for state in states for row in self.tx.rows(query, state=state, limit=self.page, **values)]
             rows = sorted(rows, reverse=not forward)[: self.page]
         if group or not parent:

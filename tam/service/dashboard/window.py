@@ -1,5 +1,6 @@
 """A few rows of a long list, found by key and never by offset, so that the list's length costs nothing."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -35,7 +36,6 @@ def around(scan: Scan, anchor: Key, reach: int, load: Callable[[list[Key]], Sequ
 
 def scan_of(keys: Sequence[Key]) -> Scan:
     """For a sorted list that is already in memory."""
-    from bisect import bisect_left
 
     def scan(key: Key | None, forward: bool, limit: int) -> list[Key]:
         place = bisect_left(keys, key) if key else 0 if forward else len(keys)

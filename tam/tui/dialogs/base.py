@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tam.tui.app import Dashboard
 
 Draw = Callable[[int], Sequence[Line]]  # given the width
+BACK = "escape,ctrl+c"
 
 
 def key(keys: str, action: str) -> Binding:
@@ -63,11 +64,11 @@ class Dialog(ModalScreen[None]):
         background: $surface; border: round $primary; border-title-style: bold;
     }
     Dialog #foot { dock: bottom; }
-    Dialog Input, Dialog TextArea { width: 1fr; background: $background; padding: 0 1 !important; }
+    Dialog Input, Dialog TextArea { width: 1fr; min-width: 6; background: $background; padding: 0 1 !important; }
     Dialog .input--placeholder, Dialog .text-area--placeholder { color: $text-muted; }
     Dialog Input:focus, Dialog TextArea:focus { background: $panel; background-tint: $panel 0%; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [key("escape", "close")]
+    BINDINGS: ClassVar[list[BindingType]] = [key(BACK, "close")]
 
     def __init__(self, heading: str) -> None:
         """`heading` is read as markup, so it is never a user's text."""

@@ -7,7 +7,7 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
-from tam.tui.dialogs.base import Dialog, Text, key
+from tam.tui.dialogs.base import BACK, Dialog, Text, key
 from tam.tui.views.base import View
 
 
@@ -18,7 +18,7 @@ class Filter(Dialog):
     Filter Horizontal { height: 1; }
     Filter Label { background: $primary; color: $background; text-style: bold; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [key("enter,down,up,tab", "keep"), key("escape", "clear")]
+    BINDINGS: ClassVar[list[BindingType]] = [key("enter,down,up,tab", "keep"), key(BACK, "clear")]
 
     def __init__(self, view: View) -> None:
         super().__init__("Filter")

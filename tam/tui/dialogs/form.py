@@ -15,7 +15,7 @@ from tam.errors import TamError
 from tam.text import clip, one_line, printable
 from tam.tui.canvas import Canvas
 from tam.tui.chrome import hint
-from tam.tui.dialogs.base import Dialog, Text, key
+from tam.tui.dialogs.base import BACK, Dialog, Text, key
 from tam.tui.dialogs.editor import edited
 from tam.tui.lines import BLANK, Line, first_that_fits, wrap
 
@@ -81,7 +81,7 @@ class Form(Dialog):
     Form Horizontal:focus-within Label { color: $primary; text-style: bold; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("escape", "leave"),
+        key(BACK, "leave"),
         key("enter", "enter"),
         key("ctrl+s", "submit"),
         key("tab", "step(1)"),

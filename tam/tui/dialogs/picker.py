@@ -43,7 +43,8 @@ class Options(Canvas):
             line, under = marked(spread(option.left, (GAP, *option.right, GAP), width - 1), chosen)
             return [fit(line, width, under)]
 
-        return [BLANK, *(self.cursor.lines(max(1, height - 1), row) or [((" Nothing matches", "muted"),)])][-height:]
+        none = " Looking…" if self.picker.reader.waiting_since else " Nothing matches"
+        return [BLANK, *(self.cursor.lines(max(1, height - 1), row) or [((none, "muted"),)])][-height:]
 
     def clicked(self, x: int, y: int, twice: bool) -> None:
         if 0 < y <= len(self.cursor.rows):
@@ -80,6 +81,7 @@ class Picker(Dialog):
         self.input, self.options = Input(placeholder=prompt, compact=True), Options(self)
         self._typed: str | None = None
         self._moved = False
+        self.reader = Reader(self.dashboard.session.store, self.dashboard.post, self._job)
 
     def parts(self) -> ComposeResult:
         self.options.styles.height = max(1, min(16, self.app.size.height - 6))
@@ -90,7 +92,6 @@ class Picker(Dialog):
         return [hint("enter", "choose", "pick"), hint("↑ ↓", "move", "move('down')"), hint("esc", "back", "close")]
 
     def on_mount(self) -> None:
-        self.reader = Reader(self.dashboard.session.store, self.dashboard.post, self._job)
         self.reader.start()
         self.set_focus(self.input)
         self.on_input_changed()

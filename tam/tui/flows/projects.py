@@ -14,7 +14,7 @@ from tam.tui.dialogs.form import Field, Form, Values
 from tam.tui.dialogs.picker import Option, Picker, has_words
 from tam.tui.flows.base import flow
 from tam.tui.lines import Line, fit, meter
-from tam.tui.words import NEEDS_YOU
+from tam.tui.words import needs_you
 
 
 async def _show(app: Dashboard, settings: Settings) -> None:
@@ -32,7 +32,7 @@ async def _switch(app: Dashboard, name: str) -> None:
 
 def _summary(project: ProjectPulse) -> Line:
     pulse = project.pulse
-    needs = f"{NEEDS_YOU} {pulse.needy_total:,} need{'s' * (pulse.needy_total == 1)} you" if pulse.needy_total else ""
+    needs = needs_you(pulse.needy_total) if pulse.needy_total else ""
     done = meter(pulse.finished / max(1, pulse.total), 8, "green")
     return ((f"{needs}  ", "bold amber"), *done, *fit([(f" {pulse.finished:,}/{pulse.total:,}", "muted")], 14))
 

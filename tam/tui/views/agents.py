@@ -36,10 +36,13 @@ class Agents(ListView[Agent]):
         self._range_shown = next(iter(swimlanes.RANGES))
         self._ledger, self._trail = Ledger(), Trail(Search())
         self._latest: Window[Entry] = Window()
+        self._opened: int | None = None  # it stays open when its agent moves on
 
     @property
     def selected(self) -> int | None:
         agent = self.cursor.item
+        if self._opened and self.dashboard.reading:
+            return self._opened
         if agent and agent.tasks:
             return agent.tasks[0].id
         return agent.last.event.task_id if agent and agent.last else None
@@ -53,6 +56,7 @@ class Agents(ListView[Agent]):
         )
 
     def show(self, data: tuple[Team, Window[Entry]]) -> None:
+        self._opened = self.selected if self.dashboard.reading else None
         (window, self.total), self._latest = data
         self.cursor.show(window)
 
@@ -60,6 +64,10 @@ class Agents(ListView[Agent]):
         self.range = stepped([*swimlanes.RANGES], self._range_shown, move) or self.range
         self._range_shown = self.range or self._range_shown
         super().move(move)
+
+    def choose(self, row: int) -> None:
+        super().choose(row)
+        self._opened = None
 
     def hints(self) -> list[Line]:
         return [hint("[ ]", "range", "longer")]

@@ -16,6 +16,7 @@ Read = Callable[[Tx, int], Any]  # given the project's id, on a reader's thread
 
 class View(Canvas):
     detail_from = 10_000  # the screen's width from which the task is shown beside the view
+    strip_from = 10_000  # failing that, its height from which the task is shown below
     filter_help = "text  #12  @agent  +tag  p1  is:blocked  is:ready"
 
     def __init__(self) -> None:

@@ -15,6 +15,7 @@ _NARROWEST_LANE = 19
 
 class Board(View):
     detail_from = 120
+    strip_from = 20
 
     def __init__(self) -> None:
         super().__init__()
@@ -92,7 +93,7 @@ class Board(View):
             return self.nothing("", width, height)
         count = max(1, min(len(LANES), width // _NARROWEST_LANE))
         self._first_lane = max(min(self._first_lane, self.lane, len(LANES) - count), self.lane - count + 1)
-        self._heading_lines = 2 if height >= 26 else 1
+        self._heading_lines = 2 if height >= 18 else 1
         margin = int(width > 80)
         blocks: list[list[Line]] = [[(GAP,) * margin] * height]
         lane_width = (width + 1 - margin) // count

@@ -13,6 +13,7 @@ from tam.tui.words import NEEDS_YOU, STATE_LOOKS, agent_label, counted, id_list,
 
 class Plan(ListView[Node]):
     detail_from = 130
+    strip_from = 28
 
     def __init__(self) -> None:
         super().__init__()

@@ -8,6 +8,7 @@ from tam.tui.lines import Line, joined
 from tam.tui.views.charts import merged
 
 RANGES = {
+    "minute": 60,
     "2 minutes": 120,
     "5 minutes": 300,
     "10 minutes": 600,

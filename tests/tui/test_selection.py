@@ -1,0 +1,58 @@
+"""The selected task: in sight at any usual size, and never swapped under a key."""
+
+import pytest
+
+from tam.tui import dispatch
+from tam.tui.markdown import markdown_lines
+from tests.tui.driver import dashboard
+
+
+@pytest.mark.parametrize(
+    ("view", "size"), [("board", (80, 24)), ("board", (100, 30)), ("board", (120, 24)), ("plan", (100, 30))]
+)
+async def test_its_description_and_live_history_are_in_sight(web, view, size):
+    web.add("Work", description="Opening **words**\n\n" + "More.\n\n" * 50)
+    for _ in range(12):
+        web.add(depends_on=[1])
+        web.human("task.comment", id=1, text="A remark")
+    ada = web.agent("ada")
+    async with dashboard(web.human, view, size) as screen:
+        await screen.sees("Opening words")
+        ada("task.claim", id=1)
+        await screen.sees("ada claimed")
+        await screen.click("Opening", times=2)
+        assert screen.app.reading
+
+
+async def test_a_key_meant_for_a_task_that_has_just_left_is_refused(web, monkeypatch):
+    monkeypatch.setattr(dispatch, "_REACTION_SECONDS", 60)
+    for title in ("one", "two", "three", "four"):
+        web.add(title)
+    async with dashboard(web.human) as screen:
+        await screen.press("/", *"is:ready", "enter")
+        web.agent("ada")("task.claim", id=1)
+        await screen.until(lambda: screen.selected == 2)
+        await screen.press("d")
+        await screen.sees("Nothing was done")
+        assert web.task(2)["state"] == "planned"
+        await screen.press("d", "d")  # the person's own writes move it too, and that is no surprise
+    assert [web.task(each)["state"] for each in (2, 3, 4)] == ["completed", "completed", "planned"]
+
+
+async def test_an_open_task_stays_open_when_its_agent_moves_on(web):
+    ada = web.agent("ada")
+    ada("task.claim", id=web.add("First"))
+    async with dashboard(web.human, "agents") as screen:
+        await screen.press("enter")
+        ada("task.done", id=1)
+        ada("task.claim", id=web.add("Second"))
+        await screen.sees("1/2 done")
+        assert screen.selected == 1 and "ada completed" in screen.text
+        await screen.press("enter")
+        assert screen.app.detail.task_shown.id == 2
+
+
+def test_markdown_hides_markers_but_no_words():
+    text = "<!-- AC:BEGIN -->\nOne\n<!-- AC:END -->\n<!-- do this -->\n\n```\n<!-- code -->\n```"
+    lines = ["".join(words for words, _ in line).strip() for line in markdown_lines(text, 40)]
+    assert list(filter(None, lines)) == ["One", "<!-- do this -->", "<!-- code -->"]
