@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -18,6 +19,7 @@ from tam.settings.files import unwritable
 from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
 from tam.store.statement import Dialect, Insert, Statement
+from tam.store.turns import turn_to_write
 
 # A writer waits as long as the one before it is visibly writing, and this long once it is not.
 STALL_SECONDS = 15.0
@@ -67,7 +69,8 @@ class SqliteStore(Store):
         self._thread = threading.local()
 
     def transact(self, mode: Mode, work: Callable[[Tx], T]) -> T:
-        return self.patiently(lambda: self._attempt(mode, work))
+        with nullcontext() if mode == "read" else turn_to_write(self.location):
+            return self.patiently(lambda: self._attempt(mode, work))
 
     def new_task_ids(self, count: int) -> Sequence[int]:
         last = self.database.execute_sql("SELECT max(seq) FROM sqlite_sequence WHERE name = 'task'").fetchone()[0]

@@ -24,7 +24,10 @@ PACKAGE = Path(tam.__file__).parent
 TAM = [shutil.which("tam", path=sysconfig.get_path("scripts")) or "tam"]
 KIND_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 _BOARD_SOURCES = (
-    *(PACKAGE / "store" / name for name in ("models.py", "schema.py", "postgres_schema.py", "derived.py")),
+    *(
+        PACKAGE / "store" / name
+        for name in ("models.py", "schema.py", "postgres_schema.py", "derived.py", "migrate.py")
+    ),
     *(HERE / name for name in ("shapes.py", "building.py")),
 )
 _BOARD_CODE = b"".join(path.read_bytes() for path in _BOARD_SOURCES)  # as imported, whatever is edited during a run
