@@ -49,7 +49,7 @@ def _login_of_process() -> str:
 
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except (KeyError, OSError, ImportError):  # a container's user may have no name, and Windows has no `pwd`
         return "unknown"
 
 
@@ -99,12 +99,11 @@ class Session:
         rows = tx.rows(_live_project(), name=name) or tx.rows(_live_project(trimmed=True), name=name.strip())
         if rows:
             project = ProjectRef._make(rows[0])
-        elif name.strip() != (self.settings.marker_project or "").strip():
-            raise NotFound(f"project '{name}' not found; `tam project add` makes one", project=name)
         elif renamed := tx.value(_renamed_to(), name=name.strip()):
-            raise NotFound(
-                f"project '{name}' was renamed to '{renamed}'; `tam init NAME` updates .tam.toml", project=name
-            )
+            advice = "`tam init NAME` updates .tam.toml" if self._is_marked(name) else "use that name"
+            raise NotFound(f"project '{name}' was renamed to '{renamed}'; {advice}", project=name, renamed_to=renamed)
+        elif not self._is_marked(name):
+            raise NotFound(f"project '{name}' not found; `tam project add` makes one", project=name)
         elif tx.mode == "read":
             project = ProjectRef(0, name.strip(), 0)
         else:
@@ -114,6 +113,9 @@ class Session:
             project = ProjectRef(made.id, made.name, made.review)
         self.project_name = project.name
         return project
+
+    def _is_marked(self, name: str) -> bool:
+        return name.strip() == (self.settings.marker_project or "").strip()
 
     def task(self, tx: Tx, task_id: int, *, deleted_too: bool = False, waits: bool = True) -> Task:
         task = load_task(tx, task_id, waits=waits)

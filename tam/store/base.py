@@ -79,6 +79,7 @@ class Store(ABC):
 
     database: peewee.Database
     dialect: Dialect
+    creates = True  # whether a file that is missing is made
     location: str  # safe to show
 
     @abstractmethod

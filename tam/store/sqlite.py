@@ -77,7 +77,9 @@ class SqliteStore(Store):
         return range((last or 0) + 1, (last or 0) + 1 + count)
 
     def watch(self) -> Watcher:
-        return _VersionWatcher(SqliteStore(self.location))
+        store = SqliteStore(self.location)
+        store.creates = self.creates
+        return _VersionWatcher(store)
 
     def pragma(self, text: str) -> Any:
         rows = self.database.execute_sql(f"PRAGMA {text}").fetchall()
@@ -126,6 +128,8 @@ class SqliteStore(Store):
         self._thread.file = None
         self.database.close()
         if file is None:
+            if not self.creates:
+                raise Unavailable(f"the database {self.location} is gone; put it back, or restore a backup")
             self._create_file()
         for setting in _PRAGMAS:
             self.pragma(setting)

@@ -122,6 +122,7 @@ class Dashboard(App[None]):
         gc.freeze()
         gc.enable()
         self.has_drawn = True
+        self.session.store.creates = False  # an empty database would hide the loss of this one
         self._watch.start()
         self.set_interval(1.0, self._tick)
         self.detail_reader.ask()
@@ -198,7 +199,9 @@ class Dashboard(App[None]):
             canvas.repaint()
 
     def _show_trouble(self, error: TamError) -> None:
-        if isinstance(error, MissingProject | NotFound):
+        if renamed := error.details.get("renamed_to"):
+            self.follow_rename(error.details["project"], renamed)
+        elif isinstance(error, MissingProject | NotFound):
             name = self.session.settings.project
             self.no_project = f"There is no project '{name}' in this database" if name else "Welcome to tam"
             self.pulse, self.trouble, self.reading = None, None, False
@@ -206,6 +209,14 @@ class Dashboard(App[None]):
         else:
             self.trouble = self.session.settings.without_password(error.message)
         self.repaint()
+
+    def follow_rename(self, old: str, new: str) -> None:
+        settings = self.session.settings
+        followed = {field: new for field in ("current_project", "marker_project") if getattr(settings, field) == old}
+        settings = settings._replace(project=new, **followed)  # type: ignore[arg-type]
+        self.session = Session(settings, self.session.caller, self.session.store)
+        self.tell(f"Renamed {old} to {new}")
+        self.reload()
 
     def _tick(self) -> None:
         lapsed = self.pulse and self.pulse.next_lapse and self.pulse.next_lapse <= self.now

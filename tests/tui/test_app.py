@@ -165,3 +165,25 @@ async def test_every_view_of_a_board_from_the_rust_tam(tmp_path, version):
         async with dashboard(board.human) as screen:
             await screen.press(*"23541")
             await screen.sees("In progress 1", "From before")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="an open file cannot be moved")
+async def test_a_database_that_is_moved_away_is_a_notice_and_is_not_made_anew(web):
+    web.add("Still here")
+    path = Path(web.database)
+    async with dashboard(web.human) as screen:
+        moved = [file.rename(file.with_name(f"away-{file.name}")) for file in list(path.parent.glob(f"{path.name}*"))]
+        await screen.sees(f"Retrying: the database {path.name} is gone")
+        assert not path.exists()
+        for file in sorted(moved, reverse=True):
+            file.replace(file.with_name(file.name.removeprefix("away-")))
+        await screen.sees("? help", "Still here")
+
+
+async def test_it_follows_a_project_that_is_renamed_elsewhere(web):
+    web.add("Still here")
+    async with dashboard(web.actor()) as screen:
+        web.human("project.edit", name="web", new_name="site")
+        await screen.sees("tam  site", "Still here")
+        await screen.press("d")
+        await screen.sees("Done 1")

@@ -99,12 +99,7 @@ async def rename_project(app: Dashboard) -> None:
     def rename(values: Values) -> Any:
         return session.call("project.edit", name=old, new_name=values["name"])["project"]["name"]
 
-    def renamed(new: str) -> None:
-        settings = session.settings
-        followed = {field: new for field in ("current_project", "marker_project") if getattr(settings, field) == old}
-        app.session = Session(settings._replace(**followed).with_project(new), session.caller, session.store)  # type: ignore[arg-type]
-        app.tell(f"Renamed {old} to {new}")
-
+    renamed = partial(app.follow_rename, old)
     advice = f"{old}\nAgents that were started with its old name must be started again."
     await app.push_screen(Form("Rename project", advice, [Field("name", old)], rename, renamed, "rename"))
 
