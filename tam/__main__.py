@@ -6,7 +6,7 @@ import sys
 
 
 def main() -> None:
-    # Start-up makes no garbage, so collecting during it is lost time. `tam.cli.tree` turns it back on.
+    # Start-up makes no garbage, so collecting during it is lost time. `tam.cli.dispatch` turns it back on.
     gc.disable()
     try:
         import tam.store  # noqa: F401 - before anything else imports peewee, to keep unused drivers from loading

@@ -85,6 +85,10 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def clip(text: str, characters: int) -> str:
     return text if len(text) <= characters else text[: max(0, characters - 1)] + "…"
 

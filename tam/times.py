@@ -13,6 +13,11 @@ def iso(stored: str) -> str:
     return stored.replace(" ", "T") + "Z"
 
 
+def as_stored(text: str) -> str:
+    """From either text spelling."""
+    return text.replace("T", " ").removesuffix("Z")
+
+
 def iso_at(seconds: float) -> str:
     return iso(stamp(seconds))
 

@@ -18,7 +18,7 @@ class Member(NamedTuple):
 
 
 def loads(text: str) -> Any:
-    return json.loads(_blank(TRAILING_COMMA, _blank(COMMENT, text)))
+    return json.loads(_bare(text))
 
 
 def is_blank(text: str) -> bool:
@@ -28,7 +28,7 @@ def is_blank(text: str) -> bool:
 
 def put(text: str, path: Sequence[str], value: Any) -> str:
     """Set the member at `path`. The objects on the way to it are made if they are missing."""
-    bare = _blank(TRAILING_COMMA, _blank(COMMENT, text))
+    bare = _bare(text)
     found = re.search(r'^([ \t]+)"', text, re.MULTILINE)
     indent = found[1] if found else "  "
     brace = bare.index("{")
@@ -61,6 +61,11 @@ def drop(text: str, path: Sequence[str]) -> str:
         before = text[:previous] + text[previous + 1 : start]
     # The line break before the member goes too, unless it is what ends a // comment.
     return (before.rstrip() if after.startswith("\n") or len(before.rstrip()) <= previous + 1 else before) + after
+
+
+def _bare(text: str) -> str:
+    """Plain JSON, with everything where it was."""
+    return _blank(TRAILING_COMMA, _blank(COMMENT, text))
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:

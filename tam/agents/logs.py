@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tam.settings import redacted
+from tam.settings.files import make_private_folder, open_privately
 from tam.text import printable
 
 _COLOUR_OR_CURSOR_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -19,9 +20,8 @@ def log_path(home: Path, database: str, task_id: int, attempt: int) -> Path:
 
 def create_log(path: Path) -> BinaryIO:
     """Start an empty log that only its owner can read. Each write goes straight to the file."""
-    for folder in reversed(path.parents[:3]):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return open(path, "wb", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+    make_private_folder(path.parent)
+    return open(path, "wb", buffering=0, opener=open_privately)
 
 
 def read_tail(path: Path, max_bytes: int) -> str:

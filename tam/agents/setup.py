@@ -7,7 +7,7 @@ from tam.agents.clients import Client
 from tam.agents.processes import tam_command
 from tam.service import Data, Session
 from tam.settings import Settings, is_postgres
-from tam.settings.marker import repository_root
+from tam.settings.marker import is_inherited, repository_root
 
 
 def connect(session: Session, client: Client) -> Data:
@@ -59,8 +59,8 @@ def _place(settings: Settings) -> tuple[Path, str, bool]:
     marker_project = settings.marker_project
     if settings.marker:
         folder = settings.marker.parent
-        if folder in root.parents and (root / ".git").is_dir():
-            marker_project = None  # it belongs to a folder above this repository
+        if is_inherited(settings.marker, root):
+            marker_project = None
         elif settings.folder.is_relative_to(folder) and not (folder in root.parents and (root / ".git").exists()):
             root = folder
     named = settings.project if settings.sources["project"] in ("--project", "TAM_PROJECT") else None

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tam.agents.processes import DETACHED
 from tam.errors import Invalid, TamError
+from tam.settings.files import make_private_folder
 
 # Nobody is there to type a passphrase or to mend what a hook objects to; --check is the gate.
 _UNATTENDED = ("--no-gpg-sign", "--quiet")
@@ -63,7 +64,7 @@ class Worktrees:
         """Make or reuse the branch's worktree, merge `dependencies` into it, and say where to work."""
         tree, is_new = self._path(branch), branch not in self.branches()
         if not (tree / ".git").exists():
-            self._store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private_folder(self._store.parent)
             start = ["--no-track", "-b", branch, "HEAD"] if is_new else [branch]
             with self._listing:
                 # Forget this one worktree if its folder was deleted by hand.

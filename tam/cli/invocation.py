@@ -52,6 +52,14 @@ class Invocation:
 
             show(Reply(self.command, arguments or {}, data, self.session))
 
+    def answer_in_words(self, data: Data, text: str) -> None:
+        """An envelope under --json, else `text`, with no line end added."""
+        if self.json:
+            self.envelope(data)
+        elif sys.stdout:
+            sys.stdout.write(printable(text))
+            sys.stdout.flush()
+
     def envelope(self, data: Data) -> None:
         """One line on stdout. A command that streams calls it once for each item."""
         meta = {"project": self.session.project_name, "agent": self.settings.agent}

@@ -1,25 +1,22 @@
 """The tree of commands. Only the one that is invoked gets built, which keeps every call quick."""
 
-import gc
 import inspect
 import io
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from tam import __version__
 from tam.cli.derive import command_of, option_of, with_ids_joined
+from tam.cli.dispatch import given_options, global_options, invoke, plain_app
 from tam.cli.invocation import Invocation, is_terminal
-from tam.errors import TamError
 from tam.service import all_operations, find_operation
 from tam.settings import Settings
-from tam.table import RIGHTS_OF_ROLE
 
 OpenDashboard = Callable[[Settings, str | None, bool], None]
 Command = Any  # typer does not export its base classes
@@ -27,14 +24,14 @@ Command = Any  # typer does not export its base classes
 # Commands with code of their own. Every other command is an operation.
 _WRITTEN = {
     "plan": "tam.cli.commands.plan:plan",
-    "setup": "tam.cli.commands.agents:setup",
-    "guide": "tam.cli.commands.agents:guide",
-    "run": "tam.cli.commands.agents:run",
-    "task.log": "tam.cli.commands.agents:log",
+    "setup": "tam.cli.commands.setup:setup",
+    "guide": "tam.cli.commands.setup:guide",
+    "run": "tam.cli.commands.run:run",
+    "task.log": "tam.cli.commands.run:log",
     "import": "tam.cli.commands.exchange:import_",
     "export": "tam.cli.commands.exchange:export",
-    "backup": "tam.cli.commands.exchange:backup",
-    "doctor": "tam.cli.commands.exchange:doctor",
+    "backup": "tam.cli.commands.upkeep:backup",
+    "doctor": "tam.cli.commands.upkeep:doctor",
 }
 _GROUPS = {
     "task": """Add, list, claim and finish tasks. Alone, it lists them.
@@ -71,7 +68,6 @@ Examples:
 """
 # `in_progress` is a state and `in-progress` a status; either spelling serves for both.
 _SETTINGS = {"help_option_names": ["--help", "-h"], "token_normalize_func": lambda word: word.replace("_", "-")}
-_OPTIONS = "tam.options"
 
 
 def run(arguments: Sequence[str], launchers: Mapping[str, str], open_dashboard: OpenDashboard) -> int:
@@ -110,20 +106,20 @@ def root_command(launchers: Mapping[str, str], open_dashboard: OpenDashboard) ->
             invocation.require_terminal("the dashboard")
             open_dashboard(invocation.settings, view, read_only)
 
-        json = context.meta.get(_OPTIONS, {}).get("json")
+        json = given_options(context).get("json")
         if version:
             if json:
-                _invoke(context, "version", lambda call: call.envelope({"version": __version__}), {})
+                invoke(context, "version", lambda call: call.envelope({"version": __version__}), {})
             else:
                 typer.echo(f"tam {__version__}")
             raise typer.Exit
         if context.invoked_subcommand is None:
             if interactive or view or read_only or json or (is_terminal(sys.stdin) and is_terminal(sys.stdout)):
-                _invoke(context, "dashboard", dashboard, {})
+                invoke(context, "dashboard", dashboard, {})
             else:
                 typer.echo(context.get_help())
 
-    app = _app(completion=True)
+    app = plain_app(completion=True)
     app.callback(cls=_LazyGroup, help=_HELP, invoke_without_command=True, context_settings=_SETTINGS)(root)
     return _group(app, "", _WRITTEN | dict(launchers))
 
@@ -193,23 +189,19 @@ class _LazyGroup(_WithManual, TyperGroup):
         return command
 
 
-def _app(*, completion: bool = False) -> typer.Typer:
-    return typer.Typer(add_completion=completion, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-
 def _group(app: typer.Typer, prefix: str, written: Mapping[str, str]) -> Command:
     group: Command = typer.main.get_command(app)
     group.prefix, group.dotted_name, group.written = prefix, prefix.removesuffix("."), written
-    group.params += _global_options()
+    group.params += global_options()
     return group
 
 
 def _subgroup(name: str, written: Mapping[str, str]) -> Command:
     def default_to_list(context: typer.Context) -> None:
         if context.invoked_subcommand is None:
-            _invoke(context, f"{name}.list", lambda call: call.answer(call.session.call(call.command)), {})
+            invoke(context, f"{name}.list", lambda call: call.answer(call.session.call(call.command)), {})
 
-    app = _app()
+    app = plain_app()
     app.callback(cls=_LazyGroup, help=_GROUPS[name], invoke_without_command=True)(default_to_list)
     group = _group(app, f"{name}.", written)
     group.name, group.alias = name, next(alias for alias, full in _GROUP_ALIASES.items() if full == name)
@@ -220,13 +212,13 @@ def _leaf(name: str, function: Callable[..., None]) -> Command:
     """Give typer the function's parameters, with its context in the place of the invocation."""
 
     def callback(context: typer.Context, **given: Any) -> None:
-        _invoke(context, name, function, given)
+        invoke(context, name, function, given)
 
     first, *rest = inspect.signature(function, eval_str=True).parameters.values()
     context = inspect.Parameter("context", first.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
     callback.__signature__ = inspect.Signature([context, *rest])  # type: ignore[attr-defined]
     operation = None if function.__doc__ else find_operation(name)
-    app = _app()
+    app = plain_app()
     app.command(
         name.rpartition(".")[2],
         cls=_Leaf,
@@ -235,59 +227,5 @@ def _leaf(name: str, function: Callable[..., None]) -> Command:
     )(callback)
     command: Command = typer.main.get_command(app)
     command.dotted_name = name
-    command.params += _global_options()
+    command.params += global_options()
     return command
-
-
-@cache
-def _global_options() -> list[Any]:
-    """Built once and shared by every level, so that they go before or after any subcommand."""
-    roles = tuple(RIGHTS_OF_ROLE)
-    role_help = f"{', '.join(roles[:-1])} or {roles[-1]}; else TAM_ROLE"
-
-    def option(name: str, words: str, metavar: str | None = None, **more: Any) -> Any:
-        return typer.Option(None, name, help=words, metavar=metavar, rich_help_panel="Global options", **more)
-
-    def options(
-        json: bool = option("--json", "One line of JSON, for programs"),
-        project: str = option("--project", "The project; else TAM_PROJECT, .tam.toml or the config", "NAME"),
-        agent: str = option("--agent", "Act as this agent; else TAM_AGENT", "NAME"),
-        role: Literal[roles] = option("--role", role_help, "ROLE", case_sensitive=False),  # type: ignore[valid-type]
-        db: str = option("--db", "A SQLite file or a postgresql:// URL; else TAM_DB or the config", "DB"),
-        attempt: int = option("--attempt", "Refuse the write if this attempt is over", "N", min=0),
-    ) -> None: ...
-
-    def remember(context: typer.Context, parameter: Any, value: Any) -> None:
-        if value is not None:
-            context.meta.setdefault(_OPTIONS, {})[parameter.name] = value
-
-    app = _app()
-    app.command()(options)
-    parameters: list[Any] = typer.main.get_command(app).params
-    for parameter in parameters:
-        parameter.expose_value, parameter.callback = False, remember
-    return parameters
-
-
-def _invoke(context: typer.Context, name: str, function: Callable[..., None], given: dict[str, Any]) -> None:
-    gc.freeze()
-    gc.enable()
-    invocation = Invocation(name, context.meta.get(_OPTIONS, {}))
-    try:
-        try:
-            function(invocation, **given)
-        finally:
-            invocation.close()
-    except BrokenPipeError:
-        return  # the reader has had enough, as `head` does
-    except (typer.Exit, typer.Abort, typer.BadParameter):
-        raise
-    except TamError as error:
-        raise typer.Exit(invocation.refuse(error)) from None
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        raise typer.Exit(invocation.refuse(TamError(f"{where}{error.strerror or error}"))) from None
-    except Exception as fault:  # noqa: BLE001 - no input may produce a traceback
-        from tam.service.faults import as_internal_error
-
-        raise typer.Exit(invocation.refuse(as_internal_error(fault, vars(invocation).get("settings")))) from None

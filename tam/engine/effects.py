@@ -60,13 +60,13 @@ def _lease(seconds: int | None, now: float) -> dict[str, Any]:
     return {"lease_seconds": seconds, "lease_expires_at": int(now) + seconds}
 
 
-def _submission(caller: Caller, request: Request, now: float) -> dict[str, Any]:
+def new_submission(by: str, request: Request, now: float) -> dict[str, Any]:
     return {
         "id": f"s-{os.urandom(6).hex()}",
         "result": request.result,
         "summary": request.summary or "",
         "deliverables": list(request.deliverables),
-        "by": caller.actor,
+        "by": by,
         "at": iso_at(now),
     }
 
@@ -160,14 +160,14 @@ def start(task: Task, caller: Caller, request: Request, now: float) -> list[Step
 def done(task: Task, caller: Caller, request: Request, now: float) -> list[Step]:
     changes: dict[str, Any] = {"decision": None, **_UNHELD}
     if request.summary or request.deliverables:
-        changes |= {"submission": to_json(_submission(caller, request, now)), "note": _short(request.summary)}
+        changes |= {"submission": to_json(new_submission(caller.actor, request, now)), "note": _short(request.summary)}
     metadata = _given(summary=request.summary, deliverables=list(request.deliverables))
     return [_step("done", task, metadata, state="completed", **changes)]
 
 
 @_effect
 def submit(task: Task, caller: Caller, request: Request, now: float) -> list[Step]:
-    submission = _submission(caller, request, now)
+    submission = new_submission(caller.actor, request, now)
     metadata = {"submission": submission["id"]}
     metadata |= {key: submission[key] for key in ("result", "summary", "deliverables")}
     changes: dict[str, Any] = {"submission": to_json(submission), "note": _short(request.summary), "decision": None}

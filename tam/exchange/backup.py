@@ -11,6 +11,7 @@ from tam.exchange.outputs import cannot_write, whole_file
 from tam.service.operation import Data
 from tam.service.session import Session
 from tam.settings import is_postgres
+from tam.settings.files import make_private_folder
 from tam.store.migrate import copy_database
 
 
@@ -26,7 +27,7 @@ def back_up(session: Session, file: Path | None = None) -> Data:
         return _described(file)
     folder = file or (session.settings.home if on_server else Path(database).parent)
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(folder)
     except OSError as error:
         raise cannot_write(folder, error) from None
     stem = f"{'tam' if on_server else Path(database).stem}-{time_in_a_name()}"

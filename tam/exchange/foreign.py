@@ -1,12 +1,13 @@
 """Neutral records as a batch: checked against tam's limits, then written as tasks with their comments."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from tam.engine.caller import HUMAN
+from tam.engine.effects import new_submission
+from tam.engine.task import Request
 from tam.errors import Invalid
 from tam.exchange.batch import NO_LINKS, Batch, Insert, Node
 from tam.exchange.formats import FOREIGN
@@ -27,7 +28,7 @@ from tam.text import (
     clip,
     to_json,
 )
-from tam.times import iso_at, stamp
+from tam.times import stamp
 
 _PUT_ASIDE = ("blocked", "cancelled")
 
@@ -206,5 +207,4 @@ def _past(moment: datetime | None, now: float) -> int:
 
 def _submission(summary: str, at: int) -> str:
     """What was in review elsewhere awaits a decision here."""
-    fields = {"result": "SUCCESS", "summary": summary, "deliverables": [], "by": "import", "at": iso_at(at)}
-    return to_json({"id": f"s-{os.urandom(6).hex()}", **fields})
+    return to_json(new_submission("import", Request("submit", summary=summary), at))

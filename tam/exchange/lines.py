@@ -12,7 +12,7 @@ from tam.errors import Invalid
 from tam.store.base import Row
 from tam.table import STATE_OF_RESULT, STATES, STATUSES
 from tam.text import to_json
-from tam.times import iso, iso_at, seconds_of
+from tam.times import as_stored, iso, iso_at, seconds_of
 
 HEADER = {"format": "tam.export", "version": 1}
 END = {"type": "end"}
@@ -46,7 +46,7 @@ def _text(value: Any) -> Any:
 @lru_cache(16)
 def _time(value: Any) -> str:
     datetime.fromisoformat(_provided(value, _TIME.fullmatch(value)))
-    return str(value[:-1].replace("T", " "))
+    return as_stored(value)
 
 
 def _number(lowest: int, highest: int) -> Kind:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from tam.errors import Invalid, TamError
-from tam.settings.files import unwritable
+from tam.settings.files import drafted, unwritable
 
 
 def scratch_text() -> IO[str]:
@@ -36,7 +36,8 @@ def whole_file(path: Path, *, replace: bool, mode: int = 0o666) -> Iterator[IO[s
                 with path.open("w", encoding="utf-8", newline="") as target:
                     shutil.copyfileobj(file, target)
         else:
-            yield from _through_a_draft(path.resolve(), replace, mode)
+            with drafted(path.resolve(), mode, replace=replace) as file:
+                yield file
     except FileExistsError:
         raise
     except OSError as error:
@@ -47,18 +48,3 @@ def cannot_write(path: Path, error: OSError) -> TamError:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return Invalid(f"the folder {path.parent} does not exist")
     return unwritable(path.absolute().parent, error.strerror)
-
-
-def _through_a_draft(path: Path, replace: bool, mode: int) -> Iterator[IO[str]]:
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    draft.touch(path.stat().st_mode & 0o777 if path.exists() else mode, exist_ok=False)
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if not replace:
-            path.touch(mode, exist_ok=False)  # takes the name
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

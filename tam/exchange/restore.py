@@ -11,6 +11,7 @@ from tam.exchange.backup import back_up, time_in_a_name
 from tam.service.operation import Data
 from tam.service.session import Session
 from tam.settings import is_postgres
+from tam.settings.files import make_private_folder
 from tam.store.schema import refuse_newer
 from tam.store.sqlite import STALL_SECONDS
 
@@ -53,7 +54,7 @@ def _restore_file(session: Session, file: Path) -> str | None:
         with closing(sqlite3.connect(file)) as backup:
             _require_sound(backup, file)
             previous = _keep_what_is_there(session, live)
-            live.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private_folder(live.parent)
             if not live.exists():
                 live.touch(mode=0o600)
             # One transaction on the live file, so clients that have it open see the old board or the new.

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from tam.settings import Settings
+from tam.settings.files import make_private_folder
 from tam.settings.marker import repository_root
 
 
@@ -31,8 +32,7 @@ class OwnName:
 
     def _choose(self, base: str, home: Path) -> str:
         try:
-            for folder in (home, home / "names"):
-                folder.mkdir(mode=0o700, exist_ok=True)
+            make_private_folder(folder := home / "names")
             names = (base if number == 1 else f"{base}-{number}" for number in count(1))
             return next(name for name in names if self._reserve(folder / f"{name}.lock"))
         except (OSError, sqlite3.Error):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tam.errors import TamError
 from tam.settings import Settings
-from tam.settings.files import open_privately
+from tam.settings.files import make_private_folder, open_privately
 from tam.times import iso_at
 
 _LOG_BYTES = 1 << 20
@@ -26,8 +26,7 @@ def as_internal_error(fault: Exception, settings: Settings | None) -> TamError:
 
 
 def _append(path: Path, text: str) -> None:
-    for folder in (path.parent.parent, path.parent):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private_folder(path.parent)
     if path.exists() and path.stat().st_size > _LOG_BYTES:
         path.replace(path.with_name(path.name + ".1"))
     with open(path, "ab", opener=open_privately) as log:

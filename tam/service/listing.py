@@ -8,7 +8,7 @@ from peewee import SQL, Tuple, fn
 from tam.engine.guards import missing_agent
 from tam.engine.loading import load_tasks
 from tam.errors import Invalid
-from tam.service.arguments import Cursor, Priority, StateName, StatusName, clamped, optional_name
+from tam.service.arguments import Cursor, Priority, StateName, StatusName, TagFilter, clamped, optional_name
 from tam.service.cursors import make_cursor, read_cursor
 from tam.service.filters import CANDIDATES, LAST_CHANCE, Shape, state_counts, tallies, task_filter
 from tam.service.operation import Data, operation
@@ -21,6 +21,7 @@ from tam.store.models import Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import STATES, STATES_OF_STATUS
 from tam.text import checked_tags
+from tam.times import as_stored
 
 ListLimit = Annotated[int, Arg("At most this many, up to 1000", clamped(1000), metavar="N")]
 # A list is the union of sources that do not overlap, each read in order from its own index.
@@ -60,7 +61,7 @@ def _total(dialect: Dialect, shape: Shape, source: Source) -> Query:
 
 def cursor_after(project_id: int, created: str, task_id: int) -> str:
     """Resumes a list after this task; `created` may be in either spelling."""
-    return make_cursor("tasks", project_id, created.replace("T", " ").removesuffix("Z"), task_id)
+    return make_cursor("tasks", project_id, as_stored(created), task_id)
 
 
 @operation(
@@ -77,7 +78,7 @@ def list_tasks(
     ready: Annotated[bool, Arg("Only what can be claimed now")] = False,
     assigned: Annotated[str | None, Arg("me, unassigned or an agent", optional_name, metavar="WHO")] = None,
     priority: Priority = None,
-    tag: Annotated[list[str] | None, Arg("Only tasks with all these tags", checked_tags, metavar="TAG")] = None,
+    tag: TagFilter = None,
     search: Annotated[str | None, Arg("Text in the title or description")] = None,
     fields: Annotated[list[str] | None, Arg("Only these keys of each task", _field_names, metavar="A,B")] = None,
     limit: ListLimit = 100,

@@ -12,7 +12,7 @@ from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.session import Session
 from tam.settings.files import set_key
-from tam.settings.marker import MARKER_NAME, repository_root
+from tam.settings.marker import MARKER_NAME, is_inherited, repository_root
 from tam.store import Tx
 from tam.store.models import FormerName, Project
 from tam.store.statement import Dialect, Param, Query, insert, statement, update_by_id
@@ -107,8 +107,7 @@ def init(
     settings = session.settings
     root = repository_root(settings.folder)
     marker = root / MARKER_NAME
-    # A marker in a folder above this repository is another project's.
-    inherited = settings.marker is not None and settings.marker.parent in root.parents and (root / ".git").is_dir()
+    inherited = settings.marker is not None and is_inherited(settings.marker, root)
     given = settings.project if settings.sources["project"] == "--project" else None
     chosen = _project_name(name or given or (not inherited and settings.marker_project) or root.name, "")
 

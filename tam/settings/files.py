@@ -1,9 +1,10 @@
-"""Reading and rewriting the small files that hold settings."""
+"""Reading and rewriting the small files that hold settings, and making files private and whole."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from tam.errors import BrokenConfig, TamError
 
@@ -49,6 +50,13 @@ def open_privately(name: str, flags: int) -> int:
     return os.open(name, flags, 0o600)
 
 
+def make_private_folder(folder: Path) -> None:
+    """Unlike `mkdir`, it also makes the missing folders above it private."""
+    for each in (*reversed(folder.parents), folder):
+        if not each.is_dir():
+            each.mkdir(mode=0o700, exist_ok=True)
+
+
 def set_key(path: Path, key: str, value: str | None, *, private: bool = True) -> None:
     """Set or remove one key, keeping every other key and comment."""
     import tomlkit
@@ -65,20 +73,34 @@ def set_key(path: Path, key: str, value: str | None, *, private: bool = True) ->
 def replace_file(path: Path, content: str, *, private: bool = False) -> None:
     """Write all of a file or none of it. A symbolic link and the file's mode are kept."""
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         path.parent.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
-        mode = path.stat().st_mode & 0o777 if path.exists() else 0o600 if private else 0o666
-        try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(content.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with drafted(path, 0o600 if private else 0o666) as file:
+            file.write(content)
     except OSError as error:
         raise unwritable(path.parent, error.strerror) from None
+
+
+@contextmanager
+def drafted(path: Path, mode: int, *, replace: bool = True) -> Iterator[IO[str]]:
+    """A file that takes the name `path` once it is whole. `mode` is for a new one.
+
+    Without `replace`, a file that is there raises FileExistsError.
+    """
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    permissions = path.stat().st_mode & 0o777 if path.exists() else mode
+    try:
+        with open(
+            draft, "x", encoding="utf-8", newline="", opener=lambda name, flags: os.open(name, flags, permissions)
+        ) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if not replace:
+            path.touch(mode, exist_ok=False)  # takes the name
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def unwritable(folder: Path, cause: str | None) -> TamError:

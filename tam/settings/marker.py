@@ -33,6 +33,11 @@ def repository_root(start: Path) -> Path:
     return next((folder for folder in (start, *start.parents) if os.path.exists(folder / ".git")), start)
 
 
+def is_inherited(marker: Path, root: Path) -> bool:
+    """A marker in a folder above a repository is another project's."""
+    return marker.parent in root.parents and (root / ".git").is_dir()
+
+
 def _worktrees(dot_git: Path) -> list[Path]:
     """Main worktree first. Read from git's own files, since starting git would cost every call."""
     common = dot_git

@@ -1,6 +1,5 @@
 """A PostgreSQL connection that spends few round trips, keeps no session state, and stores any text."""
 
-import json
 import os
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -17,6 +16,7 @@ from tam.errors import Invalid, TamError, Unavailable
 from tam.settings import redacted, scrubbed
 from tam.store.base import Values
 from tam.store.statement import Insert
+from tam.text import to_json
 
 _OLDEST_SERVER = 13
 _MESSAGE_CHARACTERS = 1 << 20
@@ -96,7 +96,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         batch: list[str] = []
         count = size = 0
         for row in rows:
-            batch.append(_encode({name: _plain(row[name]) for name in statement.columns}))
+            batch.append(to_json({name: _plain(row[name]) for name in statement.columns}))
             count, size = count + 1, size + len(batch[-1])
             if size > _MESSAGE_CHARACTERS:
                 self.queue(sql, [f"[{','.join(batch)}]"])
@@ -126,9 +126,6 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         while cursor.nextset():
             pass
         return cursor
-
-
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def _plain(value: Any) -> Any:

@@ -22,7 +22,7 @@ def test_each_command_has_help_with_json_and_examples_that_parse(command, monkey
     examples = manual_of(command).examples
     assert examples and all(example in out for example in examples)
     invoked = []
-    monkeypatch.setattr("tam.cli.tree._invoke", lambda context, name, *_: invoked.append(name))
+    monkeypatch.setattr("tam.cli.tree.invoke", lambda context, name, *_: invoked.append(name))
     for example in examples:
         arguments = shlex.split(example[example.index("tam ") + 4 :])
         end = next((index for index, word in enumerate(arguments) if word in ("<", ">", "|", "&&")), None)

@@ -1,8 +1,8 @@
 """The answer to an action on a task: one line, then whatever the caller must read."""
 
-from tam.cli.terminal import Lines, Span, prose, section
+from tam.cli.terminal import Lines, Span
 from tam.cli.views import Reply
-from tam.cli.views.handover import comments, handover
+from tam.cli.views.handover import comments, description, handover
 from tam.cli.views.parts import headline, hint, number, numbers, tasks_by_id
 from tam.table import NOTE_CHARACTERS
 
@@ -53,7 +53,7 @@ def confirmation(reply: Reply) -> Lines:
         yield [Span(f"The history shows {NOTE_CHARACTERS} characters of the note; its event keeps all.", "dim")]
     yield from _unblocked(reply, data.get("unblocked", []))
     if "handover" in data:
-        yield from _description(reply)
+        yield from description(task)
         yield from handover(data["handover"])
     yield from comments(data.get("comments", ()), "New comments")
 
@@ -66,11 +66,6 @@ def next_task(reply: Reply) -> Lines:
         yield from confirmation(reply)
     else:
         yield [Span("Next is ", "bold"), *headline(reply.data["task"])]
-
-
-def _description(reply: Reply) -> Lines:
-    text = reply.data["task"]["description"]
-    return section("Description", prose(text, 2) if text.strip() else ())
 
 
 def _unblocked(reply: Reply, ids: list[int]) -> Lines:

@@ -1,10 +1,14 @@
-"""What people and agents wrote about a task: comments, notes and results."""
+"""What people and agents wrote about a task: its description, comments, notes and results."""
 
 from collections.abc import Iterable
 
 from tam.cli.terminal import Lines, Span, prose, section
 from tam.cli.views.parts import joined, moment, number
 from tam.service import Data
+
+
+def description(task: Data) -> Lines:
+    return section("Description", prose(task["description"], 2) if task["description"].strip() else ())
 
 
 def handover(told: Data) -> Lines:

@@ -40,10 +40,6 @@ def title(task: Data) -> Span:
     return Span(task["title"], "dim" if task.get("state") in FINISHED else "")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def joined(parts: Iterable[Span], between: str = " · ") -> list[Span]:
     return [piece for part in parts if part.text for piece in (Span(between, "dim"), part)][1:]
 

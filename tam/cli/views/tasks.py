@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from tam.cli.columns import Column, pairs, table
-from tam.cli.terminal import Line, Lines, Span, prose, section
+from tam.cli.terminal import Line, Lines, Span, section
 from tam.cli.views import Reply
-from tam.cli.views.handover import comments, result
-from tam.cli.views.parts import counted, hint, joined, moment, number, numbers, standing, state, tasks_by_id, title
+from tam.cli.views.handover import comments, description, result
+from tam.cli.views.parts import hint, joined, moment, number, numbers, standing, state, tasks_by_id, title
 from tam.service import Data
+from tam.text import counted
 
 _COLUMNS = (
     Column("ID", right=True),
@@ -49,8 +50,7 @@ def detail(reply: Reply) -> Lines:
     session, task = reply.session, reply.data["task"]
     yield [number(task["id"]), Span(f" {task['title']}", "bold")]
     yield from pairs(_facts(reply), 2)
-    if task["description"].strip():
-        yield from section("Description", prose(task["description"], 2))
+    yield from description(task)
     if task["submission"]:
         yield from section("Result", result(task["submission"]))
     yield from comments(session.read(lambda tx: handover(tx, session.task(tx, task["id"])))["comments"])

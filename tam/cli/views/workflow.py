@@ -7,9 +7,10 @@ from typing import NamedTuple
 from tam.cli.columns import cut, width_of
 from tam.cli.terminal import Lines, Span, screen_width, section, spans
 from tam.cli.views import Reply
-from tam.cli.views.parts import counted, hint, joined, number, numbers, progress, standing, state, title
+from tam.cli.views.parts import hint, joined, number, numbers, progress, standing, state, title
 from tam.service import Data
 from tam.table import FINISHED
+from tam.text import counted
 
 _PAGE = 1000
 _DEEPEST_INDENT = 10  # below it a line names its parent, so that output grows no faster than the plan

@@ -1,71 +1,13 @@
-"""`tam setup`, `tam guide`, `tam run` and `tam task log`."""
+"""`tam run` and `tam task log`."""
 
-import os
-import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from tam.cli.inputs import read_text
 from tam.cli.invocation import Invocation
-from tam.errors import Invalid, TamError
-from tam.service import Data
-from tam.text import TEXT_BYTES, one_line, printable
-
-ClientName = Literal["claude", "codex", "cursor", "gemini", "vscode"]
-
-
-def setup(
-    invocation: Invocation,
-    client: Annotated[ClientName, typer.Argument(help="The agent client", case_sensitive=False)],
-    print_only: Annotated[bool, typer.Option("--print", help="Print the client's config; write nothing")] = False,
-    remove: Annotated[bool, typer.Option("--remove", help="Take out what setup added")] = False,
-) -> None:
-    """Connect an agent client to this repository's board.
-
-    Runs `tam init` if need be, registers the MCP server in the client's project config, and installs a short
-    skill and instructions. All else in those files is kept, and it is safe to repeat.
-
-    Examples:
-
-        tam setup claude
-
-        tam setup codex --role leader
-    """
-    from tam.agents.clients import CLIENTS
-    from tam.agents.setup import connect, disconnect, server_command
-
-    chosen = CLIENTS[client]
-    if print_only and remove:
-        raise Invalid("give --print or --remove, not both")
-    if print_only:
-        server = server_command(invocation.settings, chosen)
-        config = chosen.register("", server)
-        _answer(invocation, {"client": chosen.title, "server": server, "path": chosen.config, "config": config}, config)
-        return
-    data = disconnect(invocation.settings, chosen) if remove else connect(invocation.session, chosen)
-    lines = [f"{file['action']:<9}  {os.path.relpath(file['path'])}  ({file['what']})" for file in data["files"]]
-    if remove:
-        lines.append(f"{chosen.title} is disconnected." if lines else f"{chosen.title} was not connected here.")
-    else:
-        lines += ["", *data["notes"]]
-    _answer(invocation, data, "".join(f"{one_line(line)}\n" for line in lines))
-
-
-def guide(invocation: Invocation) -> None:
-    """Print the instructions for an agent: a worker's, or with --role leader a leader's.
-
-    Examples:
-
-        tam guide
-
-        tam guide --role leader
-    """
-    from tam.agents.guide import guide as instructions
-
-    role = invocation.settings.role or "worker"
-    text = instructions(leader=role == "leader")
-    _answer(invocation, {"role": role, "text": text}, text)
+from tam.errors import TamError
+from tam.text import TEXT_BYTES
 
 
 def run(
@@ -154,12 +96,4 @@ def log(
         invocation.envelope(read_log_end(session, id))
         return
     for piece in follow_log(session, id) if follow else read_log(session, id):
-        _answer(invocation, piece, piece["text"])
-
-
-def _answer(invocation: Invocation, data: Data, text: str) -> None:
-    if invocation.json:
-        invocation.envelope(data)
-    else:
-        sys.stdout.write(printable(text))
-        sys.stdout.flush()
+        invocation.answer_in_words(piece, piece["text"])
