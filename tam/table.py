@@ -13,7 +13,6 @@ _TABLE: dict[str, Any] = json.loads((CONTRACTS / "task-transitions.json").read_b
 STATES: tuple[str, ...] = tuple(_TABLE["states"])
 INITIAL: str = _TABLE["initial"]
 TERMINAL: tuple[str, ...] = tuple(_TABLE["terminal"])
-TRANSITIONS: dict[str, list[str]] = _TABLE["transitions"]
 MEANING: dict[str, str] = _TABLE["meaning"]
 RIGHTS_OF_ROLE: dict[str, str] = _TABLE["roles"]
 STATE_OF_RESULT: dict[str, str] = _TABLE["results"]

@@ -1,5 +1,7 @@
 """Every state × action × role, against an account of the rules that is written out here."""
 
+import json
+
 import pytest
 
 from tam import table
@@ -101,7 +103,8 @@ def test_transitions_lists_exactly_the_edges_of_the_actions():
     for rule in table.ACTIONS.values():
         for source in rule.sources if rule.verb != "reopen" else ():
             edges[source].update(rule.targets)
-    assert edges == {state: set(targets) for state, targets in table.TRANSITIONS.items()}
+    listed = json.loads((table.CONTRACTS / "task-transitions.json").read_bytes())["transitions"]
+    assert edges == {state: set(targets) for state, targets in listed.items()}
     assert {state for state, targets in edges.items() if not targets} == set(table.TERMINAL)
 
 
