@@ -16,7 +16,7 @@ from tam.service.parameter import Arg
 from tam.service.session import Session
 from tam.service.shapes import TASK_FIELDS, task_data
 from tam.store import Tx
-from tam.store.derived import priority_tally, tag_tally
+from tam.store.derived import holder_tally, priority_tally, tag_tally
 from tam.store.models import Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import STATES, STATES_OF_STATUS
@@ -134,6 +134,8 @@ def _size(tx: Tx, shape: Shape, source: Source, values: dict[str, Any], counts: 
             return tally(tag_tally(values["tag"]))
         if shape == Shape(priority=True):
             return tally(priority_tally(values["priority"]))
+        if shape == Shape(assigned="to"):
+            return tally(holder_tally(values["assigned"]))
         if shape == Shape(assigned="nobody"):
             return sum(counts.values()) - tally("held")
     size: int = tx.value(_total(shape, source), **values)

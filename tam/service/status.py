@@ -13,6 +13,7 @@ from tam.service.session import Session
 from tam.service.shapes import task_data
 from tam.settings import redacted
 from tam.store import Tx
+from tam.store.derived import holder_tally
 from tam.store.models import HELD, PICK_ORDER, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import STATES, STATES_OF_STATUS
@@ -20,7 +21,6 @@ from tam.table import STATES, STATES_OF_STATUS
 _BRIEF_BYTES = 3_600  # leaves room for an envelope within 4 kB
 _BRIEF_TASKS = 10
 _BRIEF_FIELDS = ("id", "title", "state", "attempt", "review", "lease_expires_at", "lease_expired", "waiting_for")
-_MINE = IN_PROJECT & HELD & (Task.assigned_agent == Param("agent"))
 
 
 @statement
@@ -30,13 +30,8 @@ def _lapsed_leases(_: Dialect) -> Query:
 
 @statement
 def _held_by(_: Dialect) -> Query:
-    query = Task.select(Task.id).where(_MINE, Task.state == Param("state"))
-    return query.order_by(*PICK_ORDER).limit(_BRIEF_TASKS + 1)
-
-
-@statement
-def _count_held_by(_: Dialect) -> Query:
-    return Task.select(fn.COUNT(SQL("*"))).where(_MINE)
+    query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
+    return query.where(Task.state == Param("state")).order_by(*PICK_ORDER).limit(_BRIEF_TASKS)
 
 
 @operation("status", effect="read", tool="tam_status", examples=("tam status",))
@@ -79,7 +74,7 @@ def brief(session: Session) -> Data:
         for task in tasks:
             whole = task_data(task, tx.now)
             data["tasks"].append({field: whole[field] for field in _BRIEF_FIELDS} | {"handover": handover(tx, task)})
-        data["tasks_total"] = len(held) if len(held) <= _BRIEF_TASKS else tx.value(_count_held_by(), **mine)
+        data["tasks_total"] = sum(tallies(tx, project.id, [holder_tally(caller.agent or "")]).values())
         if caller.rights == "leader":
             data |= attention(tx, project.id, state_counts(tx, project.id), _BRIEF_TASKS)
             needy = load_tasks(tx, [item["task_id"] for item in data["attention"]])

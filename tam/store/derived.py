@@ -63,13 +63,19 @@ def priority_tally(priority: int) -> str:
     return f"priority:{priority}"
 
 
+def holder_tally(agent: str) -> str:
+    return f"holder:{agent}"
+
+
 def tallies_of(task: Values) -> list[tuple[int, str]]:
     """The tallies that count this task."""
     if task["is_deleted"]:
         return []
     names = [task["state"], priority_tally(task["priority"]), *map(tag_tally, indexed_tags(task))]
     if task.get("assigned_agent") is not None:
-        names += ["held"] if task.get("lease_expires_at") is None else ["held", "leased"]
+        names += ["held", holder_tally(task["assigned_agent"])]
+    if task.get("lease_expires_at") is not None:
+        names.append("leased")
     if task["state"] in FREE_STATES and not (task.get("gates") or task.get("open_children")):
         names.append("ready")
     return [(task["project_id"], name) for name in names]

@@ -35,6 +35,7 @@ def indexes() -> list[Any]:
         index("task_leased", project, Task.lease_expires_at, *pick, *takeover, where=models.LEASED),
         index("task_reserved", project, Task.since, where=models.RESERVED),
         index("task_held", project, Task.assigned_agent, Task.state, *pick, where=models.HELD),
+        index("task_held_by_age", project, Task.assigned_agent, *age, where=models.HELD),
         index("task_children", Task.parent_id, where=Task.parent_id.is_null(False)),
         index("task_origin", project, Task.origin, where=Task.origin.is_null(False)),
         index("task_key", project, Task.idempotency_key, where=models.KEYED, unique=True),

@@ -150,6 +150,7 @@ def test_a_filter_takes_as_many_tags_as_a_task_does(board):
         ({"tag": ["x"]}, 3),
         ({"assigned": "unassigned"}, 4),
         ({"ready": True}, 3),
+        ({"assigned": "ada"}, 1),
         ({"priority": 1, "tag": ["x"]}, 2),
     ],
 )

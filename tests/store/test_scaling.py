@@ -18,6 +18,7 @@ CALLS = [
     ("task.list", {"limit": 20, "tag": ["rare"]}),
     ("task.list", {"limit": 20, "tag": ["common"]}),
     ("task.list", {"limit": 20, "assigned": "me"}),
+    ("task.list", {"limit": 20, "assigned": "bob"}),
     ("task.list", {"limit": 20, "ready": True}),
     ("task.next", {"tags": ["rare"]}),
     ("task.next", {"tags": ["absent"]}),
@@ -56,7 +57,7 @@ def steps_of_each_call(path, size, shape):
                 board.human("task.done", id=number)
         if shape == "mostly leased":
             for number in range(41, size + 1):
-                board.agent(f"agent-{number}")("task.claim", id=number)
+                board.agent("bob")("task.claim", id=number)
         steps = []
 
         def count():
