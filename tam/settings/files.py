@@ -82,25 +82,29 @@ def replace_file(path: Path, content: str, *, private: bool = False) -> None:
 
 
 @contextmanager
-def drafted(path: Path, mode: int, *, replace: bool = True) -> Iterator[IO[str]]:
-    """A file that takes the name `path` once it is whole. `mode` is for a new one.
+def draft_of(path: Path, mode: int, *, replace: bool = True) -> Iterator[Path]:
+    """An empty file that takes the name `path` once it is whole. `mode` is for a new one.
 
     Without `replace`, a file that is there raises FileExistsError.
     """
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    permissions = path.stat().st_mode & 0o777 if path.exists() else mode
+    draft.touch(path.stat().st_mode & 0o777 if replace and path.exists() else mode, exist_ok=False)
     try:
-        with open(
-            draft, "x", encoding="utf-8", newline="", opener=lambda name, flags: os.open(name, flags, permissions)
-        ) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
         if not replace:
             path.touch(mode, exist_ok=False)  # takes the name
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def drafted(path: Path, mode: int, *, replace: bool = True) -> Iterator[IO[str]]:
+    """`draft_of`, open for text."""
+    with draft_of(path, mode, replace=replace) as draft, open(draft, "w", encoding="utf-8", newline="") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def unwritable(folder: Path, cause: str | None) -> TamError:

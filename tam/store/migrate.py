@@ -1,7 +1,6 @@
 """Bringing a SQLite file to the current format: a new one, or any of the Rust tam's three."""
 
 import glob
-import os
 import sqlite3
 from contextlib import closing
 from itertools import count
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tam.errors import TamError
-from tam.settings.files import unwritable
+from tam.settings.files import draft_of, unwritable
 from tam.store import schema
 from tam.store.base import Tx
 from tam.store.derived import reindex_all
@@ -75,16 +74,13 @@ def migrate(store: "SqliteStore") -> None:
 
 def copy_database(source: Path, target: Path) -> None:
     """A consistent, private, single-file copy. It appears whole or not at all, and overwrites nothing."""
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
-    try:
-        draft.touch(mode=0o600, exist_ok=False)
-        with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(draft)) as copy:
-            original.backup(copy)
-            copy.execute("PRAGMA journal_mode = DELETE")
-        target.touch(mode=0o600, exist_ok=False)  # takes the name, or raises FileExistsError
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with (
+        draft_of(target, 0o600, replace=False) as draft,
+        closing(sqlite3.connect(source)) as original,
+        closing(sqlite3.connect(draft)) as copy,
+    ):
+        original.backup(copy)
+        copy.execute("PRAGMA journal_mode = DELETE")
 
 
 def _keep_backup(path: Path, suffix: str) -> None:

@@ -68,10 +68,6 @@ def named(task: Task) -> str:
     return f"#{task.id} {clip(task.title, 60)}"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def needs_you(tasks: int) -> str:
     return f"{NEEDS_YOU} {tasks:,} need{'s' * (tasks == 1)} you"
 

@@ -5,10 +5,11 @@ from tam.service.dashboard.tree import MOST_GUIDES, Node, read_tree, seeking
 from tam.service.dashboard.window import Window
 from tam.store.models import FREE_STATES
 from tam.table import FINISHED
+from tam.text import counted
 from tam.tui.chrome import hint
 from tam.tui.lines import BLANK, GAP, Line, fit, framed, inside, meter, sized
 from tam.tui.views.base import ListView, Read, marked, title
-from tam.tui.words import NEEDS_YOU, STATE_LOOKS, agent_label, counted, id_list, priority_label
+from tam.tui.words import NEEDS_YOU, STATE_LOOKS, agent_label, id_list, priority_label
 
 
 class Plan(ListView[Node]):
