@@ -40,7 +40,7 @@ class Invocation:
         return Session(self.settings, caller_of(self.settings, at_terminal=at_terminal))
 
     def require_terminal(self, what: str) -> None:
-        if self.json or not (is_terminal(sys.stdin) and is_terminal(sys.stdout)):
+        if self.json or not all(map(is_terminal, (sys.stdin, sys.stdout, sys.stderr))):  # Textual draws on stderr
             raise Invalid(f"{what} needs a terminal; programs use `tam status --json` or `tam events --follow`")
 
     def answer(self, data: Data, arguments: Mapping[str, Any] | None = None) -> None:
