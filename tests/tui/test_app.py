@@ -137,7 +137,7 @@ def crash(app):
 
 run = Dashboard.run
 Dashboard.on_mount, Dashboard.run = crash, lambda app: run(app, headless=True)
-sys.stdin.isatty = sys.stdout.isatty = lambda: True
+sys.stdin.isatty = sys.stdout.isatty = sys.stderr.isatty = lambda: True
 main()
 """
     database = f"postgresql://pat:hunter2@/board?host={home}"
