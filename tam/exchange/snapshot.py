@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from peewee import NodeList
+
 from tam.errors import Invalid, TamError
 from tam.exchange import lines
 from tam.exchange.projects import every_project, former_names
@@ -29,10 +31,9 @@ def pages(tx: Tx, query: Statement, **values: Any) -> Iterator[list[Row]]:
         after = page[-1][0]
 
 
-def _in_project(query: Query, one_project: bool, row_id: Any = Task.id) -> Query:
-    # A zero made of the row's id keeps the planner on the ids: off the project's indexes, and from
-    # reading every task into a Bloom filter for each page.
-    return query.where(Task.project_id + row_id * 0 == Param("project")) if one_project else query
+def _in_project(query: Query, one_project: bool) -> Query:
+    # Adding zero keeps the planner on the ids, and off the project's indexes.
+    return query.where(Task.project_id + 0 == Param("project")) if one_project else query
 
 
 @statement
@@ -43,7 +44,9 @@ def task_page(_: Dialect, one_project: bool) -> Query:
 @statement
 def _events(_: Dialect, one_project: bool) -> Query:
     query = page_of(Event, *(getattr(Event, name) for name in lines.EVENT.columns))
-    return _in_project(query.join(Task, on=Task.id == Event.task_id), one_project, Event.id)
+    # Given a join, either database may choose to read every task for each page.
+    project = NodeList([Task.select(Task.project_id).where(Task.id == Event.task_id)])
+    return query.where(project == Param("project") if one_project else project.is_null(False))
 
 
 @statement
