@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from peewee import SQL
 
 from tam.engine import task as record
-from tam.engine.waits import waiting_for
+from tam.engine.waits import unlisted_children, waiting_for
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import Link, Project, Task
@@ -57,11 +57,16 @@ def load_tasks(tx: Tx, ids: Sequence[int], *, long_text: bool = True) -> list[re
 
 def _tasks(rows: list[Row]) -> list[record.Task]:
     return [
-        record.Task._make((*row[:-1], tuple(sorted(map(int, row[-1].split(",")))) if row[-1] else (), ()))
+        record.Task._make((*row[:-1], tuple(sorted(map(int, row[-1].split(",")))) if row[-1] else (), (), 0))
         for row in rows
     ]
 
 
 def _with_waits(tx: Tx, tasks: list[record.Task]) -> list[record.Task]:
     waits = waiting_for(tx, [task for task in tasks if task.is_waiting])
-    return [task._replace(waiting_for=waits[task.id]) if task.id in waits else task for task in tasks]
+    return [
+        task._replace(waiting_for=waits[task.id], waiting_for_more=unlisted_children(tx, task))
+        if task.id in waits
+        else task
+        for task in tasks
+    ]

@@ -43,6 +43,7 @@ class Task(NamedTuple):
     parent: int | None  # `parent_id`, unless that task is deleted
     depends_on: tuple[int, ...]  # undeleted tasks only
     waiting_for: tuple[int, ...]
+    waiting_for_more: int  # children that `waiting_for` leaves out
 
     @property
     def needs_review(self) -> bool:

@@ -34,6 +34,13 @@ def _open_children(dialect: Dialect) -> Query:
 
 
 @statement
+def _first_open_children(_: Dialect) -> Query:
+    return (
+        Task.select(Task.id).where(Task.parent_id == Param("id"), _UNFINISHED).order_by(Task.id).limit(Param("limit"))
+    )
+
+
+@statement
 def _gated_ancestors(dialect: Dialect) -> Query:
     gated = LIVE & (Task.gates > 0)
     first = Task.select(Task.id, Task.parent_id).where(dialect.one_of(Task.id, "ids"), gated)
@@ -112,10 +119,17 @@ def waiting_for(tx: Tx, tasks: Sequence[record.Task]) -> dict[int, tuple[int, ..
             ancestor = above[ancestor]
         inherited[parent] = found | inherited.get(ancestor, set())
     waits = {task.id: own[task.id] | inherited.get(task.parent, set()) for task in tasks}
-    if epics := [task.id for task in tasks if task.open_children]:
+    for task in tasks:
+        if unlisted_children(tx, task):
+            waits[task.id].update(tx.column(_first_open_children(), id=task.id, limit=tx.most_children))
+    if epics := [task.id for task in tasks if task.open_children and not unlisted_children(tx, task)]:
         for epic, child in tx.rows(_open_children(), ids=epics):
             waits[epic].add(child)
     return {task_id: tuple(sorted(ids)) for task_id, ids in waits.items()}
+
+
+def unlisted_children(tx: Tx, task: record.Task) -> int:
+    return max(0, task.open_children - tx.most_children) if tx.most_children else 0
 
 
 def count_new(tx: Tx, ids: Sequence[int]) -> None:

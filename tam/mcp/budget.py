@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from tam.service import Data, Session, find_operation
+from tam.service.shapes import only
 from tam.text import clip, to_json
 
 REPLY_BYTES = 10_000
@@ -156,7 +157,7 @@ def _around_description(data: Data, room: int) -> Data:
 def _as_asked(page: Data, fields: list[str] | None) -> Data:
     """Undo `narrowed`."""
     if fields:
-        return page | {"tasks": [{field: task[field] for field in fields} for task in page["tasks"]]}
+        return page | {"tasks": [only(task, fields) for task in page["tasks"]]}
     listing = find_operation("task.list")
     assert listing is not None
     return page | {"limit": listing.parameters["limit"].default}

@@ -17,6 +17,7 @@ from tam.store import Tx
 from tam.store.base import T
 
 _CLAIMING = ("task.claim", "task.ack", "task.next")
+_MOST_CHILDREN = 100
 
 
 class Call:
@@ -36,12 +37,21 @@ class _Cancelled(Exception):
     pass
 
 
-class _CancellableSession(Session):
+def _listing_few(tx: Tx) -> Tx:
+    """No reply has room for all the children of a very large parent, so they are not read."""
+    tx.most_children = _MOST_CHILDREN
+    return tx
+
+
+class _CallSession(Session):
+    def read(self, work: Callable[[Tx], T]) -> T:
+        return super().read(lambda tx: work(_listing_few(tx)))
+
     def write(self, work: Callable[[Tx], T], *, relink: bool = False) -> T:
         """A call that was cancelled while it waited for the lock writes nothing."""
 
         def unless_cancelled(tx: Tx) -> T:
-            result = work(tx)
+            result = work(_listing_few(tx))
             if self._is_cancelled():
                 raise _Cancelled
             return result
@@ -99,7 +109,7 @@ class Board:
             settings = settings.with_project(given["project"])
         caller = self._caller(tool, settings, given)
         store = self._context.store(settings)
-        session = _CancellableSession(settings, caller, store, over_mcp=True, cancelled=call.cancelled)
+        session = _CallSession(settings, caller, store, over_mcp=True, cancelled=call.cancelled)
         arguments = {key: value for key, value in narrowed(name, given).items() if key in tool.operation.parameters}
         if wait := arguments.pop("wait", 0):
             arguments["wait"] = min(wait, WAIT_SECONDS) if waiting else 0

@@ -14,7 +14,7 @@ from tam.service.filters import CANDIDATES, LAST_CHANCE, Shape, state_counts, ta
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.session import Session
-from tam.service.shapes import TASK_FIELDS, task_data
+from tam.service.shapes import TASK_FIELDS, only, task_data
 from tam.store import Tx
 from tam.store.derived import holder_tally, priority_tally, tag_tally
 from tam.store.models import Task
@@ -107,7 +107,7 @@ def list_tasks(
         tasks = [task_data(t, tx.now) for t in load_tasks(tx, [row[1] for row in found[:limit]], long_text=long_text)]
         more = len(found) > limit
         return {
-            "tasks": [{field: task[field] for field in fields} for task in tasks] if fields else tasks,
+            "tasks": [only(task, fields) for task in tasks] if fields else tasks,
             "count": len(tasks),
             "limit": limit,
             "truncated": more,

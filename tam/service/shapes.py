@@ -1,5 +1,7 @@
 """Tasks and outcomes as the API shows them."""
 
+from collections.abc import Sequence
+
 from tam.engine.task import Task
 from tam.engine.transition import Outcome
 from tam.service.operation import Data
@@ -11,10 +13,11 @@ TASK_FIELDS = (
     *("lease_expires_at", "lease_expired", "revision", "created", "updated"),
     *("state", "attempt", "review", "parent", "depends_on", "waiting_for", "submission"),
 )
+_MORE = "waiting_for_more"
 
 
 def task_data(task: Task, now: float) -> Data:
-    return {
+    data = {
         "id": task.id,
         "project_id": task.project_id,
         "project": task.project,
@@ -37,6 +40,13 @@ def task_data(task: Task, now: float) -> Data:
         "waiting_for": [] if task.state in FINISHED else list(task.waiting_for),
         "submission": task.submitted,
     }
+    return data | {_MORE: task.waiting_for_more} if task.waiting_for_more and data["waiting_for"] else data
+
+
+def only(task: Data, fields: Sequence[str]) -> Data:
+    """Some keys of a task's data. A list that was cut short keeps its notice."""
+    notice = [_MORE] if _MORE in task and "waiting_for" in fields else []
+    return {field: task[field] for field in (*fields, *notice)}
 
 
 def outcome_data(outcome: Outcome, now: float) -> Data:

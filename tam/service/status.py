@@ -10,7 +10,7 @@ from tam.service.handover import handover
 from tam.service.operation import Data, operation
 from tam.service.queue import upcoming
 from tam.service.session import Session
-from tam.service.shapes import task_data
+from tam.service.shapes import only, task_data
 from tam.settings import redacted
 from tam.store import Tx
 from tam.store.derived import holder_tally
@@ -73,7 +73,7 @@ def brief(session: Session) -> Data:
         data: Data = {"agent": caller.agent, "role": caller.role, "project": project.name, "tasks": []}
         for task in tasks:
             whole = task_data(task, tx.now)
-            data["tasks"].append({field: whole[field] for field in _BRIEF_FIELDS} | {"handover": handover(tx, task)})
+            data["tasks"].append(only(whole, _BRIEF_FIELDS) | {"handover": handover(tx, task)})
         data["tasks_total"] = sum(tallies(tx, project.id, [holder_tally(caller.agent or "")]).values())
         if caller.rights == "leader":
             data |= attention(tx, project.id, state_counts(tx, project.id), _BRIEF_TASKS)

@@ -14,7 +14,7 @@ from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.records import task_history
 from tam.service.session import Session
-from tam.service.shapes import task_data
+from tam.service.shapes import only, task_data
 from tam.store import Tx
 from tam.store.models import LIVE, Task
 from tam.store.statement import Dialect, Param, Query, statement
@@ -63,7 +63,7 @@ def workflow(
         more = len(ids) > limit
         data = {
             "project": project.as_data(),
-            "nodes": [{field: task[field] for field in _NODE_FIELDS} for task in shown],
+            "nodes": [only(task, _NODE_FIELDS) for task in shown],
             "edges": [edge for task in tasks for edge in _edges(task)],
             "count": len(tasks),
             "limit": limit,

@@ -26,6 +26,7 @@ class Tx:
         self.store = store
         self.mode = mode
         self.now = now
+        self.most_children: int | None = None  # that a task read in it lists; None for all
         self.last_writes: list[tuple[Statement, Values]] = []
 
     def sql(self, statement: Statement) -> str:

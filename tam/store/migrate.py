@@ -34,7 +34,7 @@ _STATISTICS = {
     "task_reserved": "10 5 1",
     "task_held": "20 10 2 1 1 1 1",
     "task_held_by_age": "20 10 2 1 1",
-    "task_children": "50000 5",
+    "task_children": "50000 5 1",
     "task_origin": "50000 25000 1",
     "task_key": "1000 500 1",
 }

@@ -36,7 +36,7 @@ def indexes() -> list[Any]:
         index("task_reserved", project, Task.since, where=models.RESERVED),
         index("task_held", project, Task.assigned_agent, Task.state, *pick, where=models.HELD),
         index("task_held_by_age", project, Task.assigned_agent, *age, where=models.HELD),
-        index("task_children", Task.parent_id, where=Task.parent_id.is_null(False)),
+        index("task_children", Task.parent_id, Task.id, where=Task.parent_id.is_null(False)),
         index("task_origin", project, Task.origin, where=Task.origin.is_null(False)),
         index("task_key", project, Task.idempotency_key, where=models.KEYED, unique=True),
         index("link_dependents", Link.on_id, Link.task_id),

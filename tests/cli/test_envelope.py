@@ -156,7 +156,8 @@ def test_the_schemas_agree_with_the_table():
     for schema in SCHEMAS.values():
         Draft202012Validator.check_schema(schema)
     task, parts = SCHEMAS["task"], SCHEMAS["task"]["$defs"]
-    assert tuple(task["required"]) == tuple(parts["fields"]["properties"]) == TASK_FIELDS
+    assert tuple(task["required"]) == TASK_FIELDS
+    assert tuple(parts["fields"]["properties"]) == (*TASK_FIELDS, "waiting_for_more")
     assert (tuple(parts["state"]["enum"]), tuple(parts["status"]["enum"])) == (table.STATES, table.STATUSES)
     assert parts["submission"]["properties"]["result"]["enum"] == list(table.STATE_OF_RESULT)
 

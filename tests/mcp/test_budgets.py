@@ -142,3 +142,18 @@ def test_plans_projects_and_errors_are_small_too(sqlite_board, ada):
     assert 50 < len(small(ada, "tam_project_list")) < 121
     notice = json.loads(json.loads(ada.line)["result"]["content"][1]["text"])
     assert len(ada("tam_project_list", limit=notice["total"])) == 121
+
+
+def test_a_very_large_parent_names_its_first_children_and_counts_the_rest(board, connect):
+    parent = board.add()
+    fill(board, 130, parent=parent)
+    board.human("task.done", id=2)
+    lead = connect("--agent", "lead", "--role", "leader", env=board.env)
+    for task in (
+        lead("tam_task_get", id=parent)["task"],
+        lead("tam_task_comment", id=parent, text="x")["task"],
+        lead("tam_task_list", search="A task", fields=["waiting_for"])["tasks"][0],
+        lead("tam_workflow", limit=1)["nodes"][0],
+    ):
+        assert (task["waiting_for"], task["waiting_for_more"]) == (list(range(3, 103)), 29)
+    assert board.task(parent)["waiting_for"] == list(range(3, 132))
