@@ -5,11 +5,12 @@ kernel wakes a waiter on a file lock the moment that it is free. This decides on
 that gets no turn, as on Windows or behind a stopped process, goes on and asks SQLite as any program would.
 """
 
+import _thread
 import os
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 
 _LONGEST_WAIT_SECONDS = 1.0
 
@@ -31,15 +32,17 @@ def turn_to_write(database: str) -> Iterator[None]:
 def _wait_for_lock(descriptor: int) -> None:
     import fcntl
 
-    def block(copy: int) -> None:
+    def block(copy: int, done: SimpleQueue[None]) -> None:
         with suppress(OSError):
             fcntl.flock(copy, fcntl.LOCK_EX)
         os.close(copy)  # the lock lasts while either descriptor is open
+        done.put(None)
 
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        # A file lock has no timeout of its own.
-        waiter = threading.Thread(target=block, args=(os.dup(descriptor),), daemon=True)
-        waiter.start()
-        waiter.join(_LONGEST_WAIT_SECONDS)
+        # A file lock has no timeout of its own. `threading` would wait for the thread to start and to end.
+        done: SimpleQueue[None] = SimpleQueue()
+        _thread.start_new_thread(block, (os.dup(descriptor), done))
+        with suppress(Empty):
+            done.get(timeout=_LONGEST_WAIT_SECONDS)
