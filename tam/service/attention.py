@@ -43,7 +43,7 @@ def _oldest(_: Dialect, reason: str) -> Query:
 
 
 @statement
-def _count(_: Dialect, reason: str) -> Query:
+def count_with(_: Dialect, reason: str) -> Query:
     return Task.select(fn.COUNT(SQL("*"))).where(IN_PROJECT, _CAUSES[reason].condition)
 
 
@@ -51,7 +51,7 @@ def _count(_: Dialect, reason: str) -> Query:
 def _stranded(_: Dialect) -> Query:
     """Dependents of cancelled tasks and all below them, less those that another cause lists."""
     waiter, child = Task.alias("waiter"), Task.alias("child")
-    # CROSS JOIN fixes the order in SQLite, which has no statistics to find it from.
+    # CROSS JOIN makes SQLite start from the cancelled tasks.
     first = Task.select(Link.task_id, Task.since).join(Link, JOIN.CROSS).join(waiter, JOIN.CROSS)
     first = first.where(IN_PROJECT, LIVE, Task.state == "cancelled", Link.on_id == Task.id)
     first = first.where(waiter.id == Link.task_id, waiter.is_deleted == 0)
@@ -79,6 +79,6 @@ def attention(tx: Tx, project_id: int, counts: Mapping[str, int], limit: int = M
         if reason == cause.tally:
             total += counts[reason]
         else:
-            total += len(rows) if len(rows) < limit else tx.value(_count(reason), **values)
+            total += len(rows) if len(rows) < limit else tx.value(count_with(reason), **values)
     shown = [{"task_id": task_id, "reason": reason} for _, task_id, reason in sorted(found)[:limit]]
     return {"attention": shown, "attention_total": total}

@@ -100,6 +100,10 @@ def tallies(tx: Tx, project_id: int, names: Iterable[str]) -> dict[str, int]:
     return found | dict(tx.rows(_tallies(), project=project_id, names=list(found)))
 
 
+def tally(tx: Tx, project_id: int, name: str) -> int:
+    return tallies(tx, project_id, [name])[name]
+
+
 def state_counts(tx: Tx, project_id: int) -> dict[str, int]:
     return tallies(tx, project_id, STATES)
 

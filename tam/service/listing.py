@@ -1,6 +1,7 @@
 """Lists of tasks."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Any
 
 from peewee import SQL, Tuple, fn
@@ -10,7 +11,7 @@ from tam.engine.loading import load_tasks
 from tam.errors import Invalid
 from tam.service.arguments import Cursor, Priority, StateName, StatusName, TagFilter, clamped, optional_name
 from tam.service.cursors import make_cursor, read_cursor
-from tam.service.filters import CANDIDATES, LAST_CHANCE, Shape, state_counts, tallies, task_filter
+from tam.service.filters import CANDIDATES, LAST_CHANCE, Shape, state_counts, tally, task_filter
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.session import Session
@@ -120,24 +121,21 @@ def list_tasks(
 
 def _size(tx: Tx, shape: Shape, source: Source, values: dict[str, Any], counts: dict[str, int]) -> int:
     """From a tally if there is one; a mix of filters has to be counted."""
-
-    def tally(name: str) -> int:
-        return tallies(tx, values["project"], [name])[name]
-
+    stored = partial(tally, tx, values["project"])
     candidate, states = source
     if shape == Shape() and not candidate:
         return sum(counts[state] for state in states or STATES)
     if shape == Shape() and source == ("free", ()):
-        return tally("ready")
+        return stored("ready")
     if source == (None, ()):
         if shape == Shape(tag=shape.tag):
-            return tally(tag_tally(values["tag"]))
+            return stored(tag_tally(values["tag"]))
         if shape == Shape(priority=True):
-            return tally(priority_tally(values["priority"]))
+            return stored(priority_tally(values["priority"]))
         if shape == Shape(assigned="to"):
-            return tally(holder_tally(values["assigned"]))
+            return stored(holder_tally(values["assigned"]))
         if shape == Shape(assigned="nobody"):
-            return sum(counts.values()) - tally("held")
+            return sum(counts.values()) - stored("held")
     size: int = tx.value(_total(shape, source), **values)
     return size
 

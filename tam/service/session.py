@@ -26,7 +26,6 @@ _CANCEL_CHECK_SECONDS = 0.1
 class ProjectRef(NamedTuple):
     id: int  # 0 for the project of a fresh clone, until the first write makes it
     name: str
-    review: int
 
     def as_data(self) -> Data:
         return {"id": self.id or None, "name": self.name}
@@ -105,12 +104,12 @@ class Session:
         elif not self._is_marked(name):
             raise NotFound(f"project '{name}' not found; `tam project add` makes one", project=name)
         elif tx.mode == "read":
-            project = ProjectRef(0, name.strip(), 0)
+            project = ProjectRef(0, name.strip())
         else:
             from tam.service.projects import ensure_project
 
             made = ensure_project(tx, name.strip())[0]
-            project = ProjectRef(made.id, made.name, made.review)
+            project = ProjectRef(made.id, made.name)
         self.project_name = project.name
         return project
 
@@ -148,7 +147,7 @@ class Session:
 @statement
 def _live_project(_: Dialect, trimmed: bool = False) -> Query:
     name = fn.TRIM(Project.name) if trimmed else Project.name  # early Rust versions kept the spaces
-    query = Project.select(Project.id, Project.name, Project.review)
+    query = Project.select(Project.id, Project.name)
     return query.where(name == Param("name"), Project.is_deleted == 0).order_by(Project.id)
 
 

@@ -1,11 +1,9 @@
 """Where things stand: for a project, for one caller, and for the settings."""
 
-from peewee import SQL, fn
-
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
-from tam.service.attention import attention
-from tam.service.filters import IN_PROJECT, LAPSED, state_counts, tallies, task_filter
+from tam.service.attention import attention, count_with
+from tam.service.filters import IN_PROJECT, state_counts, tallies, tally, task_filter
 from tam.service.handover import handover
 from tam.service.operation import Data, operation
 from tam.service.queue import upcoming
@@ -24,11 +22,6 @@ _BRIEF_FIELDS = ("id", "title", "state", "attempt", "review", "lease_expires_at"
 
 
 @statement
-def _lapsed_leases(_: Dialect) -> Query:
-    return Task.select(fn.COUNT(SQL("*"))).where(IN_PROJECT, LAPSED)
-
-
-@statement
 def _held_by(_: Dialect) -> Query:
     query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
     return query.where(Task.state == Param("state")).order_by(*PICK_ORDER).limit(_BRIEF_TASKS)
@@ -44,7 +37,7 @@ def status(session: Session) -> Data:
         states = {state: tallied[state] for state in STATES}
         counts = {name.replace("-", "_"): sum(states[s] for s in group) for name, group in STATES_OF_STATUS.items()}
         wanted = task_filter(tx, project.id, session.caller.agent)
-        leased = tallied["leased"] and tallied["leased"] - tx.value(_lapsed_leases(), **wanted.values)
+        leased = tallied["leased"] and tallied["leased"] - tx.value(count_with("lease_lapsed"), **wanted.values)
         return {
             "project": project.as_data(),
             "counts": counts,
@@ -74,7 +67,7 @@ def brief(session: Session) -> Data:
         for task in tasks:
             whole = task_data(task, tx.now)
             data["tasks"].append(only(whole, _BRIEF_FIELDS) | {"handover": handover(tx, task)})
-        data["tasks_total"] = sum(tallies(tx, project.id, [holder_tally(caller.agent or "")]).values())
+        data["tasks_total"] = tally(tx, project.id, holder_tally(caller.agent or ""))
         if caller.rights == "leader":
             data |= attention(tx, project.id, state_counts(tx, project.id), _BRIEF_TASKS)
             needy = load_tasks(tx, [item["task_id"] for item in data["attention"]])

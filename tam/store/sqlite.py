@@ -96,7 +96,7 @@ class SqliteStore(Store):
                 code = _result_code(error)
                 if code not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL):
                     raise self._explained(error, code) from error
-            seen = _file_state(self.location + "-wal")
+            seen = _status_of(self.location + "-wal", "st_size", "st_mtime_ns")
             if deadline is None or seen != progress:
                 progress, deadline = seen, time.monotonic() + STALL_SECONDS
             elif time.monotonic() > deadline:
@@ -194,17 +194,13 @@ def _result_code(error: BaseException) -> int | None:
     return code and code & 0xFF
 
 
-def _file_identity(path: str) -> tuple[int, int] | None:
+def _status_of(path: str, *fields: str) -> tuple[int, ...] | None:
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    return tuple(getattr(status, field) for field in fields)
 
 
-def _file_state(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+def _file_identity(path: str) -> tuple[int, ...] | None:
+    return _status_of(path, "st_dev", "st_ino")
