@@ -28,6 +28,7 @@ class Task(NamedTuple):
     parent_id: int | None
     gates: int
     open_children: int
+    stranded_since: int | None
     event_count: int
     entry_count: int
     comment_count: int

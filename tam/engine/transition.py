@@ -12,7 +12,7 @@ from tam.engine.task import COLUMNS, Request, Step, Task
 from tam.errors import TamError
 from tam.store import Tx, models
 from tam.store.derived import reindex_task
-from tam.store.statement import Dialect, Param, Query, insert, statement, update_by_id
+from tam.store.statement import delete, insert, update_by_id
 from tam.table import ACTIONS, STATUS_NUMBER
 from tam.times import stamp
 
@@ -82,16 +82,12 @@ def _record(tx: Tx, caller: Caller, task: Task, steps: list[Step]) -> Task:
     )
 
 
-@statement
-def _drop_link(_: Dialect) -> Query:
-    return models.Link.delete().where(models.Link.task_id == Param("task_id"), models.Link.on_id == Param("on_id"))
-
-
 def _relink(tx: Tx, before: Task, after: Task, request: Request) -> bool:
     may_deadlock = request.link or before.parent_id != after.parent_id or before.is_deleted > after.is_deleted
-    for change, ids in ((_drop_link(), request.unlink), (insert(models.Link, ("task_id", "on_id")), request.link)):
+    for change, ids in ((delete, request.unlink), (insert, request.link)):
         if ids:
-            tx.run_many(change, [{"task_id": after.id, "on_id": needed} for needed in ids])
+            rows = [{"task_id": after.id, "on_id": needed} for needed in ids]
+            tx.run_many(change(models.Link, ("task_id", "on_id")), rows)
     if may_deadlock:
         from tam.engine.deadlock import refuse_deadlock
 

@@ -13,9 +13,11 @@ from peewee import fn
 
 from tam.engine import task as record
 from tam.store import Tx
-from tam.store.derived import change_tallies, reindex_all
-from tam.store.models import FREE_STATES, LIVE, NOT_WAITING, Link, Task
+from tam.store.base import Values
+from tam.store.derived import PLACE_SOURCES, move_tasks, reindex_all, task_columns
+from tam.store.models import LIVE, NOT_WAITING, Link, Task
 from tam.store.statement import Dialect, Param, Query, statement
+from tam.store.strandings import children, restrand
 from tam.table import FINISHED, TERMINAL
 
 _UNMET = LIVE & (Task.state != "completed")
@@ -51,11 +53,6 @@ def _gated_ancestors(dialect: Dialect) -> Query:
 
 
 @statement
-def children(dialect: Dialect) -> Query:
-    return Task.select(Task.id).where(dialect.one_of(Task.parent_id, "ids"))
-
-
-@statement
 def dependents(_: Dialect) -> Query:
     return Link.select(Link.task_id).where(Link.on_id == Param("id")).order_by(Link.task_id)
 
@@ -82,7 +79,7 @@ def _parents_held_up(dialect: Dialect) -> Query:
 def _shift(dialect: Dialect, count: str) -> Query:
     column = getattr(Task, count)
     query = Task.update({column: column + Param("by")}).where(dialect.one_of(Task.id, "ids"))
-    return query.returning(Task.id, Task.project_id, Task.gates, Task.open_children, Task.is_deleted, Task.state)
+    return query.returning(*task_columns(PLACE_SOURCES))
 
 
 @statement
@@ -92,7 +89,9 @@ def _restart_clock(dialect: Dialect) -> Query:
 
 @statement
 def _zero_all(_: Dialect) -> Query:
-    return Task.update(gates=0, open_children=0).where(~NOT_WAITING)
+    return Task.update(gates=0, open_children=0, stranded_since=None).where(
+        ~NOT_WAITING | Task.stranded_since.is_null(False)
+    )
 
 
 @statement
@@ -138,10 +137,11 @@ def count_new(tx: Tx, ids: Sequence[int]) -> None:
     gates = Counter(task_id for task_id, _ in tx.rows(_unmet_dependencies(), ids=ids))
     gates.update(tx.column(_under_gated_parent(), ids=ids))
     _apply(tx, gates, Counter(tx.column(_parents_held_up(), ids=ids)))
+    restrand(tx, gates)
 
 
 def rebuild_all(tx: Tx) -> None:
-    """The counts, and the derived tables, whose tally of ready tasks follows from the counts."""
+    """The counts, and the derived tables, whose standings follow from the counts."""
     tx.run(_zero_all())
     reindex_all(tx)
     count_new(tx, tx.column(_all_ids()))
@@ -162,44 +162,57 @@ def follow_change(tx: Tx, before: record.Task, after: record.Task, request: reco
             open_children[task.parent_id] += step
         if task.parent_id and before.parent_id != after.parent_id:
             gates[task.id] += step * tx.value(_gated_or_unmet(True), ids=[task.parent_id])
-    return _apply(tx, gates, open_children)
+    unblocked = _apply(tx, gates, open_children)
+    if _strands(before) != _strands(after):
+        restrand(tx, tx.column(dependents(), id=after.id))
+    if before.stranded_since is not None and before.is_deleted != after.is_deleted:
+        restrand(tx, tx.column(children(), ids=[after.id]))
+    if request.link or request.unlink or before.parent_id != after.parent_id:
+        restrand(tx, [after.id])
+    return unblocked
 
 
 def _is_unmet(task: record.Task) -> bool:
     return not task.is_deleted and task.state != "completed"
 
 
+def _strands(task: record.Task) -> bool:
+    return not task.is_deleted and task.state == "cancelled"
+
+
 def _apply(tx: Tx, gates: Mapping[int, int], open_children: Mapping[int, int]) -> list[int]:
     free: dict[int, str] = {}
-    ready: Counter[tuple[int, str]] = Counter()
 
     def shift(count: str, changes: Mapping[int, int]) -> dict[int, list[int]]:
         """Returns the tasks that gained their first gate (under 1) or lost their last (under -1)."""
         groups, flipped = defaultdict(list), defaultdict(list)
+        moved: list[tuple[Values, Values]] = []
         for task_id, change in changes.items():
             if change:
                 groups[change].append(task_id)
         for change, ids in groups.items():
-            for task_id, project, gates_now, children_now, deleted, state in tx.rows(_shift(count), by=change, ids=ids):
-                free.pop(task_id, None)
-                if deleted:
+            for row in tx.rows(_shift(count), by=change, ids=ids):
+                task = dict(zip(PLACE_SOURCES, row, strict=True))
+                free.pop(task["id"], None)
+                if task["is_deleted"]:
                     continue
-                waits = gates_now + children_now
-                if not waits and state not in TERMINAL:
-                    free[task_id] = state
-                if state in FREE_STATES:
-                    ready[project, "ready"] += (waits == 0) - (waits == change)
-                if gates_now in (0, change):
-                    flipped[1 if change > 0 else -1].append(task_id)
+                waits = task["gates"] + task["open_children"]
+                if not waits and task["state"] not in TERMINAL:
+                    free[task["id"]] = task["state"]
+                if waits in (0, change):
+                    moved.append((task | {count: task[count] - change}, task))
+                if task["gates"] in (0, change):
+                    flipped[1 if change > 0 else -1].append(task["id"])
+        move_tasks(tx, moved)
         return flipped
 
-    shift("open_children", open_children)
+    if open_children:
+        shift("open_children", open_children)
     while gates:  # a level of the tree at a time
         below: Counter[int] = Counter()
         for step, parents in shift("gates", gates).items():
             below.update(dict.fromkeys(tx.column(children(), ids=parents), step))
         gates = below
-    change_tallies(tx, ready)
     # An assignee's time to acknowledge runs from when the task can be started.
     if assigned := [task_id for task_id, state in free.items() if state in ("assigned", "in_progress")]:
         tx.run(_restart_clock(), ids=assigned, now=int(tx.now))

@@ -1,37 +1,44 @@
 """The tasks that will not move until someone looks at them."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from peewee import JOIN, SQL, fn
+from peewee import SQL, fn
 
-from tam.service.filters import IN_PROJECT, LAPSED
+from tam.service.census import IN_PROJECT, LAPSED, Census
 from tam.service.operation import Data
 from tam.store import Tx
-from tam.store.models import LIVE, RESERVED, UNDER_WAY, Link, Task
+from tam.store.models import RESERVED, STRANDED, UNDER_WAY, Place, Task
+from tam.store.shelves import EVERY_TASK, LEASES, NO_WAIT, RESERVATION, STRANDING, standings
 from tam.store.statement import Dialect, Param, Query, statement
-from tam.table import ACK_WITHIN, FINISHED
+from tam.table import ACK_WITHIN
 
 MOST_SHOWN = 50
 
+_COUNT = fn.COUNT(SQL("*"))
+_OVERDUE = Task.since <= Param("now") - ACK_WITHIN
+_STRANDED_LEASES = standings(holds=LEASES, waits=(STRANDING,))
+
 
 class _Cause(NamedTuple):
-    tally: str  # if it is zero, no task has this cause
+    standings: frozenset[str]  # which every task with this cause has
     condition: Query
     began: Query  # the column to sort by
     delay: int = 0
 
 
-def _in(state: str) -> Query:
-    return UNDER_WAY & (Task.state == state)
+def _in(state: str) -> _Cause:
+    return _Cause(standings((state,)), UNDER_WAY & (Task.state == state), Task.since)
 
 
 _CAUSES = {
-    "submitted": _Cause("submitted", _in("submitted"), Task.since),
-    "revision": _Cause("revision", _in("revision"), Task.since),
-    "blocked": _Cause("blocked", _in("blocked"), Task.since),
-    "lease_lapsed": _Cause("leased", LAPSED, Task.lease_expires_at),
-    "not_acknowledged": _Cause("held", RESERVED & (Task.since <= Param("now") - ACK_WITHIN), Task.since, ACK_WITHIN),
+    "submitted": _in("submitted"),
+    "revision": _in("revision"),
+    "blocked": _in("blocked"),
+    "lease_lapsed": _Cause(standings(holds=LEASES), LAPSED, Task.lease_expires_at),
+    "waits_on_cancelled": _Cause(standings(waits=(STRANDING,)), STRANDED & ~LAPSED, Task.stranded_since),
+    "not_acknowledged": _Cause(
+        standings(holds=(RESERVATION,), waits=(NO_WAIT,)), RESERVED & _OVERDUE, Task.since, ACK_WITHIN
+    ),
 }
 
 
@@ -43,42 +50,33 @@ def _oldest(_: Dialect, reason: str) -> Query:
 
 
 @statement
-def count_with(_: Dialect, reason: str) -> Query:
-    return Task.select(fn.COUNT(SQL("*"))).where(IN_PROJECT, _CAUSES[reason].condition)
+def _fresh_assignments(_: Dialect) -> Query:
+    return Task.select(_COUNT).where(IN_PROJECT, RESERVED, Task.since > Param("now") - ACK_WITHIN)
 
 
 @statement
-def _stranded(_: Dialect) -> Query:
-    """Dependents of cancelled tasks and all below them, less those that another cause lists."""
-    waiter, child = Task.alias("waiter"), Task.alias("child")
-    # CROSS JOIN makes SQLite start from the cancelled tasks.
-    first = Task.select(Link.task_id, Task.since).join(Link, JOIN.CROSS).join(waiter, JOIN.CROSS)
-    first = first.where(IN_PROJECT, LIVE, Task.state == "cancelled", Link.on_id == Task.id)
-    first = first.where(waiter.id == Link.task_id, waiter.is_deleted == 0)
-    stuck = first.cte("stuck", recursive=True, columns=("id", "since"))
-    below = child.select(child.id, stuck.c.since).join(stuck, on=child.parent_id == stuck.c.id)
-    stuck = stuck.union(below.where(child.is_deleted == 0))
-    listed = (*FINISHED, "submitted", "revision", "blocked")
-    return (
-        stuck.select_from(fn.MIN(stuck.c.since), stuck.c.id)
-        .join(Task, JOIN.CROSS)
-        .where(Task.id == stuck.c.id, Task.state.not_in(listed), ~LAPSED)
-        .group_by(stuck.c.id)
-    )
+def _stranded_and_lapsed(_: Dialect) -> Query:
+    lapsed = Task.select(SQL("1")).where(Task.id == Place.task_id, LAPSED)
+    query = Place.select(_COUNT).where(Place.project_id == Param("project"), Place.shelf == EVERY_TASK)
+    return query.where(Place.standing.in_(sorted(_STRANDED_LEASES)), SQL("1") == lapsed)
 
 
-def attention(tx: Tx, project_id: int, counts: Mapping[str, int], limit: int = MOST_SHOWN) -> Data:
-    """`counts` are the project's tallies, those of the states at least. Oldest first."""
-    values = {"project": project_id, "now": int(tx.now), "limit": limit}
-    stranded = tx.rows(_stranded(), **values) if counts["cancelled"] else []
-    found = [(since, task_id, "waits_on_cancelled") for since, task_id in stranded]
-    total = len(found)
+def attention(tx: Tx, census: Census, limit: int = MOST_SHOWN) -> Data:
+    """Oldest first."""
+    values = {"project": census.project, "now": int(tx.now), "limit": limit}
+    found, total = [], 0
     for reason, cause in _CAUSES.items():
-        rows = tx.rows(_oldest(reason), **values) if counts.get(cause.tally, True) else []
+        at_most = census.lapsed if reason == "lease_lapsed" else census.count(cause.standings)
+        rows = tx.rows(_oldest(reason), **values) if at_most else []
         found += [(began + cause.delay, task_id, reason) for began, task_id in rows]
-        if reason == cause.tally:
-            total += counts[reason]
+        # A long list is not counted. Its size is the tally, less the few that do not have the cause.
+        if len(rows) < limit:
+            total += len(rows)
+        elif reason == "not_acknowledged":
+            total += at_most - tx.value(_fresh_assignments(), **values)
+        elif reason == "waits_on_cancelled" and census.lapsed and census.count(_STRANDED_LEASES):
+            total += at_most - tx.value(_stranded_and_lapsed(), **values)
         else:
-            total += len(rows) if len(rows) < limit else tx.value(count_with(reason), **values)
+            total += at_most
     shown = [{"task_id": task_id, "reason": reason} for _, task_id, reason in sorted(found)[:limit]]
     return {"attention": shown, "attention_total": total}

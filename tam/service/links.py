@@ -7,12 +7,13 @@ from peewee import fn
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.engine.transition import transition
-from tam.engine.waits import children, dependents
+from tam.engine.waits import dependents
 from tam.errors import Conflict, Invalid, NotFound
 from tam.service.session import Session
 from tam.store import Tx
 from tam.store.models import LIVE, Link, Project, Task
 from tam.store.statement import Dialect, Param, Query, statement
+from tam.store.strandings import children
 from tam.text import checked_count
 
 

@@ -7,7 +7,7 @@ from peewee import fn
 from tam.engine.guards import check_attended
 from tam.errors import Conflict, Forbidden, NotFound
 from tam.service.arguments import optional_name
-from tam.service.filters import state_counts
+from tam.service.census import state_counts
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.session import Session

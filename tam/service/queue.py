@@ -1,55 +1,26 @@
 """Which task comes next."""
 
-from functools import reduce
-from operator import add
 from typing import Annotated
-
-from peewee import SQL, Select
 
 from tam.engine.guards import missing_agent
 from tam.engine.loading import load_tasks
 from tam.engine.task import Request
 from tam.service.arguments import Lease, TagFilter, Wait
-from tam.service.filters import (
-    CANDIDATES,
-    IN_PROJECT,
-    LAST_CHANCE,
-    Filter,
-    Shape,
-    first_lapse,
-    state_counts,
-    task_filter,
-)
+from tam.service.census import IN_PROJECT, first_lapse
+from tam.service.filters import Filter, task_filter
 from tam.service.lifecycle import apply
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
+from tam.service.parts import first_picks, newest
 from tam.service.session import Session
 from tam.service.shapes import task_data
 from tam.store import Tx
-from tam.store.models import LIVE, PICK_ORDER, RESERVED, Task
+from tam.store.models import RESERVED, Task
+from tam.store.shelves import standings
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import ACK_WITHIN, FINISHED, STATES
 
-
-@statement
-def _first_candidates(dialect: Dialect, shape: Shape, lock: str | None) -> Query:
-    """Rows that sort in pick order: the caller's assignments, then priority, age and id."""
-    parts = []
-    for name in CANDIDATES:
-        query = Task.select(SQL("0" if name == "assigned" else "1").alias("rank"), *PICK_ORDER)
-        query = query.where(shape.candidates(dialect, name)).order_by(*PICK_ORDER).limit(Param("limit"))
-        if lock:
-            query = dialect.locked(query, Task, lock == "skip")
-        elif name == "lapsed":
-            query = query.where(~LAST_CHANCE)
-        parts.append(Select([query.alias(name)], [SQL("*")]))
-    return reduce(add, parts)
-
-
-@statement
-def _any_unfinished(dialect: Dialect, shape: Shape) -> Query:
-    unfinished = LIVE & Task.state.in_([state for state in STATES if state not in FINISHED])
-    return Task.select(Task.id).where(shape.where(dialect, unfinished)).limit(1)
+_UNFINISHED = standings(tuple(state for state in STATES if state not in FINISHED))
 
 
 @statement
@@ -58,9 +29,8 @@ def _any_fresh_assignment(_: Dialect) -> Query:
     return Task.select(Task.id).where(IN_PROJECT, fresh, Task.assigned_agent != Param("agent")).limit(1)
 
 
-def upcoming(tx: Tx, wanted: Filter, limit: int, lock: str | None = None) -> list[int]:
-    rows = tx.rows(_first_candidates(wanted.shape, lock), limit=limit, **wanted.values)
-    return [row[-1] for row in sorted(rows)[:limit]]
+def upcoming(tx: Tx, wanted: Filter, limit: int) -> list[int]:
+    return first_picks(tx, wanted, wanted.candidates(), limit)
 
 
 @operation(
@@ -101,8 +71,9 @@ def next_task(
 
     def take(tx: Tx) -> Data | None:
         found = wanted(tx)
+        parts = found.candidates(last_leases=True)
         # A row that another caller has locked may not be the one that it takes, so look again before giving up.
-        while picked := upcoming(tx, found, 1, "skip") or upcoming(tx, found, 1, "wait"):
+        while picked := first_picks(tx, found, parts, 1, "skip") or first_picks(tx, found, parts, 1, "wait"):
             data = apply(session, tx, session.task(tx, picked[0]), Request("claim", lease_seconds=lease_seconds))
             if data["task"]["state"] != "blocked":
                 return data
@@ -125,9 +96,8 @@ def next_task(
 
 
 def _reason(tx: Tx, wanted: Filter, *, any_lease: bool) -> str:
-    counts = state_counts(tx, wanted.values["project"])
-    if not any(count for state, count in counts.items() if state not in FINISHED):
+    if not wanted.census.count(_UNFINISHED):
         return "all_done"
-    if wanted.shape.tag and not tx.rows(_any_unfinished(wanted.shape), **wanted.values):
+    if not any(part.is_tallied or newest(tx, wanted, part, 1) for part in wanted.parts(_UNFINISHED)):
         return "no_match"
     return "held" if any_lease or tx.rows(_any_fresh_assignment(), **wanted.values) else "needs_human"

@@ -2,29 +2,22 @@
 
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
-from tam.service.attention import attention, count_with
-from tam.service.filters import IN_PROJECT, state_counts, tallies, tally, task_filter
+from tam.service.attention import attention
+from tam.service.filters import task_filter
 from tam.service.handover import handover
 from tam.service.operation import Data, operation
+from tam.service.parts import held_by
 from tam.service.queue import upcoming
 from tam.service.session import Session
 from tam.service.shapes import only, task_data
 from tam.settings import redacted
 from tam.store import Tx
-from tam.store.derived import holder_tally
-from tam.store.models import HELD, PICK_ORDER, Task
-from tam.store.statement import Dialect, Param, Query, statement
-from tam.table import STATES, STATES_OF_STATUS
+from tam.store.shelves import HOLDER_MARK, standings
+from tam.table import STATES_OF_STATUS
 
 _BRIEF_BYTES = 3_600  # leaves room for an envelope within 4 kB
 _BRIEF_TASKS = 10
 _BRIEF_FIELDS = ("id", "title", "state", "attempt", "review", "lease_expires_at", "lease_expired", "waiting_for")
-
-
-@statement
-def _held_by(_: Dialect) -> Query:
-    query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
-    return query.where(Task.state == Param("state")).order_by(*PICK_ORDER).limit(_BRIEF_TASKS)
 
 
 @operation("status", effect="read", tool="tam_status", examples=("tam status",))
@@ -33,11 +26,9 @@ def status(session: Session) -> Data:
 
     def work(tx: Tx) -> Data:
         project = session.project(tx)
-        tallied = tallies(tx, project.id, (*STATES, "held", "leased"))
-        states = {state: tallied[state] for state in STATES}
-        counts = {name.replace("-", "_"): sum(states[s] for s in group) for name, group in STATES_OF_STATUS.items()}
         wanted = task_filter(tx, project.id, session.caller.agent)
-        leased = tallied["leased"] and tallied["leased"] - tx.value(count_with("lease_lapsed"), **wanted.values)
+        states, leased = wanted.census.states, wanted.census.valid
+        counts = {name.replace("-", "_"): sum(states[s] for s in group) for name, group in STATES_OF_STATUS.items()}
         return {
             "project": project.as_data(),
             "counts": counts,
@@ -45,7 +36,7 @@ def status(session: Session) -> Data:
             "unassigned": counts["todo"] + counts["in_progress"] - leased,
             "next": [task_data(task, tx.now) for task in load_tasks(tx, upcoming(tx, wanted, 10))],
             "states": states,
-            **attention(tx, project.id, tallied),
+            **attention(tx, wanted.census),
         }
 
     return session.read(work)
@@ -60,16 +51,16 @@ def brief(session: Session) -> Data:
 
     def work(tx: Tx) -> Data:
         project = session.project(tx)
-        mine = {"project": project.id, "agent": caller.agent or ""}
-        held = [each for state in ("in_progress", "assigned") for each in tx.column(_held_by(), state=state, **mine)]
-        tasks = load_tasks(tx, held[:_BRIEF_TASKS], long_text=False)
+        wanted = task_filter(tx, project.id, caller.agent, leases=caller.rights == "leader")
+        held = held_by(tx, wanted, caller.agent, _BRIEF_TASKS) if caller.agent else []
+        tasks = load_tasks(tx, held, long_text=False)
         data: Data = {"agent": caller.agent, "role": caller.role, "project": project.name, "tasks": []}
         for task in tasks:
             whole = task_data(task, tx.now)
             data["tasks"].append(only(whole, _BRIEF_FIELDS) | {"handover": handover(tx, task)})
-        data["tasks_total"] = tally(tx, project.id, holder_tally(caller.agent or ""))
+        data["tasks_total"] = wanted.census.count(standings(), HOLDER_MARK + caller.agent) if caller.agent else 0
         if caller.rights == "leader":
-            data |= attention(tx, project.id, state_counts(tx, project.id), _BRIEF_TASKS)
+            data |= attention(tx, wanted.census, _BRIEF_TASKS)
             needy = load_tasks(tx, [item["task_id"] for item in data["attention"]])
             for item, task in zip(data["attention"], needy, strict=True):
                 item |= {"title": task.title, "submission": (task.submitted or {}).get("id")}

@@ -8,8 +8,8 @@ from peewee import Tuple
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.arguments import Cursor, clamped
+from tam.service.census import IN_PROJECT, state_counts
 from tam.service.cursors import make_cursor, read_cursor
-from tam.service.filters import IN_PROJECT, state_counts
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.records import task_history

@@ -1,6 +1,7 @@
 """What the layers above may ask of a database."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -8,7 +9,8 @@ from typing import Any, Literal, TypeVar
 
 import peewee
 
-from tam.store.statement import Dialect, Statement
+from tam.store.models import Tally
+from tam.store.statement import Dialect, Param, Query, Statement, statement
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -17,6 +19,17 @@ Values = Mapping[str, Any]
 # read: one snapshot, and no lock. write: may change rows that it has locked. relink: may also change
 # which tasks exist or how they are linked, so it runs alone. SQLite runs every writer alone.
 Mode = Literal["read", "write", "relink"]
+
+_TALLY_COLUMNS = ("project_id", "shelf", "standing", "priority", "tasks")
+
+
+@statement
+def _add_to_tally(_: Dialect) -> Query:
+    columns = [getattr(Tally, name) for name in _TALLY_COLUMNS]
+    query = Tally.insert({column: Param(column.name) for column in columns})
+    return query.on_conflict(
+        conflict_target=columns[:-1], update={Tally.tasks: Tally.tasks + peewee.EXCLUDED.tasks}
+    ).returning()
 
 
 class Tx:
@@ -28,6 +41,7 @@ class Tx:
         self.now = now
         self.most_children: int | None = None  # that a task read in it lists; None for all
         self.last_writes: list[tuple[Statement, Values]] = []
+        self.tally_changes: defaultdict[Row, int] = defaultdict(int)  # by a tally's key; written at the commit
 
     def sql(self, statement: Statement) -> str:
         return statement.sql(self.store.database, self.store.dialect)
@@ -54,14 +68,16 @@ class Tx:
     def at_commit(self, statement: Statement, values: Values) -> None:
         """Write as part of the commit, one transaction at a time.
 
-        Events go this way, so that their ids rise in commit order, and so do rows that every writer
+        Events go this way, so that their ids rise in commit order. So do the tallies, which every writer
         shares. The transaction cannot read these writes back.
         """
         self.last_writes.append((statement, values))
 
     def run_last_writes(self) -> None:
-        for statement, writes in groupby(self.last_writes, itemgetter(0)):
-            self.run_many(statement, map(itemgetter(1), writes))
+        for query, writes in groupby(self.last_writes, itemgetter(0)):
+            self.run_many(query, map(itemgetter(1), writes))
+        if changes := [(*key, change) for key, change in self.tally_changes.items() if change]:
+            self.run_many(_add_to_tally(), [dict(zip(_TALLY_COLUMNS, row, strict=True)) for row in changes])
 
 
 class Watcher(ABC):

@@ -1,4 +1,4 @@
-"""Bringing a SQLite file to the current format: a new one, or any of the Rust tam's three."""
+"""Bringing a SQLite file to the current format: a new one, format 3, or any of the Rust tam's three."""
 
 import glob
 import sqlite3
@@ -20,20 +20,18 @@ if TYPE_CHECKING:
 
 _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _OLD_INDEXES = ("idx_task_events_task", "idx_task_project_status", "idx_task_assignee", "idx_task_idempotency")
+_BACKUP_SUFFIXES = {0: ".bak.v1", 3: ".bak.v4"}
+_GUARDED = {"task": "is_deleted, tags, title, content, priority, assigned_agent", "project": "is_deleted"}
 # A typical large board: an index's rows, then the rows that share each longer prefix of its columns.
 _STATISTICS = {
     None: "1000000000000",  # the table: so large that reading all of it, as for a Bloom filter, never pays
     "task_by_age": "100000 50000 1 1",
-    "task_by_state": "100000 50000 25000 1 1 1",
-    "task_ready": "1000 500 100 1 1",
-    "task_ready_by_age": "1000 500 1 1",
     "task_queued": "50000 25000 5000 1 1",
     "task_under_way": "100 50 10 1 1",
     "task_closed": "50000 25000 1 1",
-    "task_leased": "20 10 1",
+    "task_by_lapse": "20 10 1 1",
     "task_reserved": "10 5 1",
-    "task_held": "20 10 2 1 1 1 1",
-    "task_held_by_age": "20 10 2 1 1",
+    "task_stranded": "10 5 1 1",
     "task_children": "50000 5 1",
     "task_origin": "50000 25000 1",
     "task_key": "1000 500 1",
@@ -58,8 +56,8 @@ def migrate(store: "SqliteStore") -> None:
             return
         if database.table_exists("task"):
             if database.execute_sql("SELECT 1 FROM project UNION ALL SELECT 1 FROM task LIMIT 1").fetchall():
-                _keep_backup(store.path, ".bak.v1" if found == 0 else ".bak.v3")
-            _upgrade(store)
+                _keep_backup(store.path, _BACKUP_SUFFIXES.get(found, ".bak.v3"))
+            _upgrade(store, found)
         else:
             schema.create_tables(database)
         schema.create_indexes(database)
@@ -98,11 +96,21 @@ def _columns(store: "SqliteStore", table: str) -> set[str]:
     return {column.name for column in store.database.get_columns(table)}
 
 
-def _upgrade(store: "SqliteStore") -> None:
+def _upgrade(store: "SqliteStore", found: int) -> None:
+    # The Rust tam's would stamp every row that is filled in as updated now.
+    for table in _GUARDED:
+        store.database.execute_sql(f"DROP TRIGGER IF EXISTS {table}_update_timestamp")
+    tx = Tx(store, "relink", 0)
+    if found == 3:
+        schema.upgrade_format_3(tx)
+    else:
+        _upgrade_from_rust(store)
+        reindex_all(tx)
+    tx.run_last_writes()
+
+
+def _upgrade_from_rust(store: "SqliteStore") -> None:
     run: Any = store.database.execute_sql
-    # These would stamp every row that is filled in below as updated now.
-    run("DROP TRIGGER IF EXISTS task_update_timestamp")
-    run("DROP TRIGGER IF EXISTS project_update_timestamp")
     for name in _OLD_INDEXES:
         run(f"DROP INDEX IF EXISTS {name}")
     model: Any
@@ -120,9 +128,6 @@ def _upgrade(store: "SqliteStore") -> None:
     run(
         f"ALTER TABLE task ADD COLUMN {schema.column_sql(store.database, Task.decision)} {' '.join(schema.TASK_CHECKS)}"
     )
-    tx = Tx(store, "relink", 0)
-    reindex_all(tx)
-    tx.run_last_writes()
 
 
 def _state_of(status: str) -> str:
@@ -182,8 +187,8 @@ def _guard_against_old_programs(store: "SqliteStore") -> None:
     """The Rust tam makes its two `updated` triggers whenever they are missing, so these take their names."""
     from tam.store.sqlite import GUARD_FUNCTION
 
-    for table, columns in (("task", "is_deleted, tags, title, content"), ("project", "is_deleted")):
+    for table, columns in _GUARDED.items():
         store.database.execute_sql(
             f"CREATE TRIGGER {table}_update_timestamp BEFORE UPDATE OF {columns} ON {table} "
-            f"BEGIN SELECT {GUARD_FUNCTION}(); END"
+            f"WHEN 0 BEGIN SELECT {GUARD_FUNCTION}(); END"  # it need not run: a missing function fails to compile
         )

@@ -10,7 +10,7 @@ from peewee import SQL, BigAutoField, BigIntegerField, CompositeKey, IntegerFiel
 
 from tam.table import INITIAL
 
-FORMAT = 3  # 0 to 2 are the Rust tam's
+FORMAT = 4  # 0 to 2 are the Rust tam's
 
 Field = Any
 
@@ -68,6 +68,7 @@ class Task(Model):
     # Derived; see engine/waits.py.
     gates = _number(0)
     open_children = _number(0)
+    stranded_since: Field = BigIntegerField(null=True)  # derived; see strandings.py
     # Derived: how many events, history entries and comments the task has.
     event_count = _number(0)
     entry_count = _number(0)
@@ -130,16 +131,19 @@ class PlanKey(Model):
         primary_key = CompositeKey("project_id", "plan", "key")
 
 
-class Tag(Model):
-    """Derived: the tags of undeleted tasks."""
+class Place(Model):
+    """Derived: each undeleted task, once on each of its shelves, in the order that lists and the queue read."""
 
     project_id: Field = BigIntegerField()
-    tag: Field = TextField()
+    shelf: Field = TextField()  # see shelves.py, also for the standing
+    standing: Field = TextField()
+    priority: Field = IntegerField()
+    created: Field = TextField()
     task_id: Field = BigIntegerField()
 
     class Meta:
-        table_name = "task_tag"
-        primary_key = CompositeKey("project_id", "tag", "task_id")
+        table_name = "task_place"
+        primary_key = CompositeKey("project_id", "shelf", "standing", "priority", "created", "task_id")
 
 
 class SearchText(Model):
@@ -153,30 +157,34 @@ class SearchText(Model):
 
 
 class Tally(Model):
-    """Derived: how many undeleted tasks are in each state, have each tag, and so on; see derived.py."""
+    """Derived: how many places share a shelf, a standing and a priority."""
 
     project_id: Field = BigIntegerField()
-    name: Field = TextField()
+    shelf: Field = TextField()
+    standing: Field = TextField()
+    priority: Field = IntegerField()
     tasks: Field = BigIntegerField()
 
     class Meta:
-        table_name = "task_count"
-        primary_key = CompositeKey("project_id", "name")
+        table_name = "task_tally"
+        primary_key = CompositeKey("project_id", "shelf", "standing", "priority")
 
 
-MODELS = (Project, FormerName, Task, Event, Link, PlanKey, Tag, SearchText, Tally)
+DERIVED = (Place, SearchText, Tally)
+MODELS = (Project, FormerName, Task, Event, Link, PlanKey, *DERIVED)
 
 # SQLite uses a partial index only for a query that repeats its condition, so both take it from here.
 LIVE = Task.is_deleted == 0
 NOT_WAITING = (Task.gates == 0) & (Task.open_children == 0)
 FREE_STATES = (INITIAL, "prepared")
-READY = LIVE & Task.state.in_(FREE_STATES) & NOT_WAITING
+WORKABLE_STATES = (*FREE_STATES, "assigned", "in_progress")
 QUEUED = LIVE & Task.state.in_((*FREE_STATES, "assigned"))
 UNDER_WAY = LIVE & Task.state.in_(("assigned", "in_progress", "submitted", "revision", "blocked"))
 CLOSED = LIVE & (Task.status == 2)
 LEASED = LIVE & Task.lease_expires_at.is_null(False)
 HELD = LIVE & Task.assigned_agent.is_null(False)
 RESERVED = HELD & Task.lease_expires_at.is_null() & NOT_WAITING  # ready, but its assignee has taken no lease
+STRANDED = LIVE & Task.stranded_since.is_null(False) & Task.state.in_(WORKABLE_STATES)
 KEYED = LIVE & Task.idempotency_key.is_null(False) & (Task.idempotency_key != "")
 IN_HISTORY = Event.in_history == 1
 TELLING = Event.event.not_in(("created", "updated", "heartbeat"))

@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import peewee
@@ -18,7 +18,7 @@ from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
 from tam.store.postgres_watch import CHANNEL, PostgresWatcher
 from tam.store.postgres_wire import Connection, Database, NotYet
-from tam.store.statement import Dialect, Insert, Statement
+from tam.store.statement import Delete, Dialect, Insert, Query, Statement, in_order
 
 RECONNECT_SECONDS = 20.0  # how long a client that had a connection waits for the server to come back
 SILENCE_SECONDS = 10.0  # the server ends a write whose client has said nothing for this long
@@ -45,12 +45,22 @@ _CATCH_UP_SEQUENCES = ";".join(
 )
 _RACES = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueViolation)
 
+
+def _merged(query: Query, lists: Mapping[str, Query], rising: bool) -> Query:
+    values = [peewee.SQL(f"unnest(%({name})s::{column.field_type}[]) AS {name}") for name, column in lists.items()]
+    one = query.where(*(column == peewee.SQL(name) for name, column in lists.items()))
+    head = in_order(one, query.selected_columns, rising).lateral().alias("head")
+    columns = [getattr(head.c, column.name) for column in query.selected_columns]
+    return in_order(peewee.Select([*values, head], columns), columns, rising)
+
+
 DIALECT = Dialect(
     name="postgres",
     one_of=lambda column, name: column == peewee.SQL(f"ANY(%({name})s)"),
     contains=lambda column, name: peewee.fn.strpos(column, peewee.SQL(f"%({name})s")) > 0,
     comma_list=lambda column: peewee.fn.string_agg(column.cast("text"), ","),
     locked=lambda query, model, skip: query.for_update("FOR NO KEY UPDATE", of=model, skip_locked=skip),
+    merged=_merged,
 )
 
 
@@ -79,11 +89,16 @@ class _Tx(Tx):
         return self.store.database.execute_sql(sql, values)
 
     def run_many(self, statement: Statement, rows: Iterable[Values]) -> None:
-        if not isinstance(statement, Insert):
+        self.connection.wrote = True
+        if isinstance(statement, Delete):
+            self.connection.queue_deletions(statement, rows)
+        elif isinstance(statement, Insert):
+            self._insert(statement, rows)
+        else:
             for values in rows:
                 self.run(statement, **values)
-            return
-        self.connection.wrote = True
+
+    def _insert(self, statement: Insert, rows: Iterable[Values]) -> None:
         table = statement.table
         self._added[table] += self.connection.queue_rows(statement, rows)
         if self._added[table] >= 2 * self._analyzed[table] + _ANALYZE_ROWS:
@@ -181,28 +196,27 @@ class PostgresStore(Store):
         if mode != "read":
             connection.queue(_OWN_BOARD if mode == "relink" else _SHARE_BOARD)
 
-    def _begin(self, connection: Connection, mode: Mode, silence: float, *, create: bool = True) -> _Tx:
+    def _begin(self, connection: Connection, mode: Mode, silence: float, *, migrate: bool = True) -> _Tx:
         self._open(connection, mode, silence)
         try:
             now, found = connection.ask(f"SELECT {_CLOCK}, (SELECT format FROM tam.board_format)").fetchall()[0]
         except errors.UndefinedTable:
-            if not create:
+            if not migrate:
                 raise
-            from tam.store import postgres_schema
+            found = None
+        if found == FORMAT:
+            self._thread.mode, self._has_answered, self._away_since = mode, True, None
+            return _Tx(self, mode, now, connection)
+        from tam.store import postgres_schema
 
-            self._end(connection)
-            self._open(connection, "relink", silence)
-            postgres_schema.create(self.database, self.location)
-            connection.ask("COMMIT")
-            connection.forget()
-            return self._begin(connection, mode, silence, create=False)
-        if found != FORMAT:
-            from tam.store.schema import refuse_newer
-
-            refuse_newer(found or 0, self.location)
-            raise TamError(f"{self.location} is in no format that tam has written; restore a backup")
-        self._thread.mode, self._has_answered, self._away_since = mode, True, None
-        return _Tx(self, mode, now, connection)
+        self._end(connection)
+        self._open(connection, "relink", silence)
+        tx = _Tx(self, "relink", 0, connection)
+        postgres_schema.migrate(tx)
+        tx.run_last_writes()
+        connection.ask("COMMIT")
+        connection.forget()
+        return self._begin(connection, mode, silence, migrate=False)
 
     def _committed(self, tx: _Tx) -> bool:
         try:

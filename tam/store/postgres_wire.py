@@ -15,12 +15,13 @@ from psycopg.types.numeric import Int8Dumper, IntLoader
 from tam.errors import Invalid, TamError, Unavailable
 from tam.settings import redacted, scrubbed
 from tam.store.base import Values
-from tam.store.statement import Insert
+from tam.store.statement import Delete, Insert
 from tam.text import to_json
 
 _OLDEST_SERVER = 13
 _MESSAGE_CHARACTERS = 1 << 20
 _COPY_ROWS = 200
+_DELETE_ROWS = 1000
 # The URL may override these. With them, a server that has gone silent is noticed in about 20 seconds.
 _DEFAULTS = {
     "fallback_application_name": "tam",
@@ -104,6 +105,13 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         if batch:
             self.queue(sql, [f"[{','.join(batch)}]"])
         return count
+
+    def queue_deletions(self, statement: Delete, rows: Iterable[Values]) -> None:
+        columns, marks = ", ".join(statement.columns), f"({','.join(['%s'] * len(statement.columns))})"
+        keys = map(itemgetter(*statement.columns), rows)
+        while batch := list(islice(keys, _DELETE_ROWS)):
+            sql = f"DELETE FROM {statement.table} WHERE ({columns}) IN (VALUES {','.join([marks] * len(batch))})"
+            self.queue(sql, list(chain.from_iterable(batch)))
 
     def _copy(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> int:
         """Dearer in round trips, but the server loads rows while the next ones are made."""

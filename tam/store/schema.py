@@ -7,7 +7,10 @@ import peewee
 
 from tam.errors import TamError
 from tam.store import models
-from tam.store.models import FORMAT, Event, Link, PlanKey, SearchText, Task
+from tam.store.base import Tx
+from tam.store.derived import place_all
+from tam.store.models import FORMAT, Event, Link, Place, PlanKey, SearchText, Tally, Task
+from tam.store.strandings import restrand_all
 from tam.table import STATUS_NUMBER
 
 _NUMBER_OF_STATE = " ".join(f"WHEN '{state}' THEN {number}" for state, number in STATUS_NUMBER.items())
@@ -17,25 +20,26 @@ TASK_CHECKS = (
     "CONSTRAINT lease_has_holder CHECK (lease_expires_at IS NULL OR assigned_agent IS NOT NULL)",
 )
 
+# What format 3 had, and this one has not. All of it was derived.
+_RETIRED = {
+    "TABLE": ("task_tag", "task_count"),
+    "INDEX": ("task_by_state", "task_ready", "task_ready_by_age", "task_leased", "task_held", "task_held_by_age"),
+}
+
 
 def indexes() -> list[Any]:
     def index(name: str, *columns: Any, where: Any = None, unique: bool = False) -> Any:
         return peewee.ModelIndex(columns[0].model, columns, where=where, unique=unique, name=name)
 
-    project, pick, age = Task.project_id, models.PICK_ORDER, (Task.created, Task.id)
-    takeover = (Task.gates, Task.open_children, Task.failures, Task.assigned_agent, Task.is_deleted)
+    project = Task.project_id
     return [
-        index("task_by_age", project, *age, where=models.LIVE),
-        index("task_by_state", project, Task.state, *age, Task.priority, where=models.LIVE),
-        index("task_ready", project, *pick, where=models.READY),
-        index("task_ready_by_age", project, *age, where=models.READY),
-        index("task_queued", project, *pick, where=models.QUEUED),
+        index("task_by_age", project, Task.created, Task.id, where=models.LIVE),
+        index("task_queued", project, *models.PICK_ORDER, where=models.QUEUED),
         index("task_under_way", project, Task.state, Task.since, Task.id, where=models.UNDER_WAY),
         index("task_closed", project, Task.since, Task.id, where=models.CLOSED),
-        index("task_leased", project, Task.lease_expires_at, *pick, *takeover, where=models.LEASED),
+        index("task_by_lapse", project, Task.lease_expires_at, Task.id, where=models.LEASED),
         index("task_reserved", project, Task.since, where=models.RESERVED),
-        index("task_held", project, Task.assigned_agent, Task.state, *pick, where=models.HELD),
-        index("task_held_by_age", project, Task.assigned_agent, *age, where=models.HELD),
+        index("task_stranded", project, Task.stranded_since, Task.id, where=models.STRANDED),
         index("task_children", Task.parent_id, Task.id, where=Task.parent_id.is_null(False)),
         index("task_origin", project, Task.origin, where=Task.origin.is_null(False)),
         index("task_key", project, Task.idempotency_key, where=models.KEYED, unique=True),
@@ -74,6 +78,18 @@ def create_tables(database: peewee.Database, tables: Iterable[Any] = models.MODE
 def create_indexes(database: peewee.Database) -> None:
     for index in indexes():
         database.execute(peewee.ValueLiterals(index))
+
+
+def upgrade_format_3(tx: Tx) -> None:
+    """Only derived data changes. Follow with `create_indexes`."""
+    database = tx.store.database
+    for kind, names in _RETIRED.items():
+        for name in names:
+            database.execute_sql(f"DROP {kind} IF EXISTS {name}")
+    database.execute_sql(f"ALTER TABLE task ADD COLUMN {column_sql(database, Task.stranded_since)}")
+    create_tables(database, (Place, Tally))
+    place_all(tx)
+    restrand_all(tx)
 
 
 def refuse_newer(found: int, location: str) -> None:

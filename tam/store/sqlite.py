@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import chain, islice
 from operator import itemgetter
@@ -18,7 +18,7 @@ from tam.errors import TamError, Unavailable
 from tam.settings.files import unwritable
 from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
-from tam.store.statement import Dialect, Insert, Statement
+from tam.store.statement import Dialect, Insert, Query, Statement, in_order
 from tam.store.turns import turn_to_write
 
 # A writer waits as long as the one before it is visibly writing, and this long once it is not.
@@ -36,12 +36,24 @@ FAULTS = (peewee.PeeweeException, sqlite3.Error)
 
 sqlite3.register_adapter(list, json.dumps)
 
+
+def _one_of(column: Query, name: str) -> Query:
+    return column.in_(peewee.SQL(f"(SELECT value FROM json_each(:{name}))"))
+
+
+def _merged(query: Query, lists: Mapping[str, Query], rising: bool) -> Query:
+    """SQLite leaves each range of an index by itself, at the first row that falls outside the limit."""
+    query = query.where(*(_one_of(column, name) for name, column in lists.items()))
+    return in_order(query, query.selected_columns, rising)
+
+
 DIALECT = Dialect(
     name="sqlite",
-    one_of=lambda column, name: column.in_(peewee.SQL(f"(SELECT value FROM json_each(:{name}))")),
+    one_of=_one_of,
     contains=lambda column, name: peewee.fn.instr(column, peewee.SQL(f":{name}")) > 0,
     comma_list=peewee.fn.group_concat,
     locked=lambda query, model, skip: query,
+    merged=_merged,
 )
 
 
@@ -108,17 +120,19 @@ class SqliteStore(Store):
         connection = self.database.connection()
         try:
             connection.execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
-            if mode != "read" and connection.execute("PRAGMA user_version").fetchone()[0] != FORMAT:
-                self._thread.file = None
-                raise Unavailable(f"the format of {self.location} changed while it was open; try again")
-            tx = _Tx(self, mode, time.time())
-            result = work(tx)
-            tx.run_last_writes()
-            connection.execute("COMMIT")
-            return result
+            if connection.execute("PRAGMA user_version").fetchone()[0] == FORMAT:
+                tx = _Tx(self, mode, time.time())
+                result = work(tx)
+                tx.run_last_writes()
+                connection.execute("COMMIT")
+                return result
         finally:
             if connection.in_transaction:
                 connection.execute("ROLLBACK")
+        # An older backup was restored, or a newer tam has been here. Opening the file again deals with either.
+        self._thread.file = None
+        self._connect()
+        return self._attempt(mode, work)
 
     def _connect(self) -> None:
         # A long-lived client must not go on writing to a file that was deleted or replaced.

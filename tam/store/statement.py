@@ -1,6 +1,6 @@
 """Queries are written with peewee and turned into SQL once, since building one costs more than running it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Concatenate, NamedTuple, ParamSpec
 
@@ -18,6 +18,9 @@ class Dialect(NamedTuple):
     contains: Callable[[Query, str], Query]  # (column, parameter): a literal substring
     comma_list: Callable[[Query], Query]  # an aggregate of integers
     locked: Callable[[Query, Any, bool], Query]  # (select, model, skip rows that others have locked)
+    # (select, {parameter: column}, rising): with each column in that list, the first `limit` rows in the order of
+    # the selected columns. An index has them in that order for each mix of values, and only its head is read.
+    merged: Callable[[Query, Mapping[str, Query], bool], Query]
 
 
 class Param(peewee.ColumnBase):
@@ -54,16 +57,46 @@ def statement(build: Callable[Concatenate[Dialect, Shape], Query]) -> Callable[S
     return shaped  # type: ignore[return-value]
 
 
-class Insert(Statement):
-    """A plain insert, which a store may run for many rows at once."""
+class OfRow(Statement):
+    """A plain insert or delete of one row, which a store may run for many rows at once."""
 
     def __init__(self, model: Any, columns: tuple[str, ...]) -> None:
-        super().__init__(lambda _: model.insert({getattr(model, name): Param(name) for name in columns}).returning())
+        super().__init__(lambda _: self.query(model, {getattr(model, name): Param(name) for name in columns}))
         self.table: str = model._meta.table_name
         self.columns = columns
 
+    def query(self, model: Any, row: Mapping[Query, Param]) -> Query:
+        raise NotImplementedError
+
+
+class Insert(OfRow):
+    def query(self, model: Any, row: Mapping[Query, Param]) -> Query:
+        return model.insert(row).returning()
+
+
+class Delete(OfRow):
+    def query(self, model: Any, row: Mapping[Query, Param]) -> Query:
+        return model.delete().where(*(column == value for column, value in row.items()))
+
 
 insert: Callable[[Any, tuple[str, ...]], Insert] = lru_cache(maxsize=256)(Insert)
+delete: Callable[[Any, tuple[str, ...]], Delete] = lru_cache(maxsize=256)(Delete)
+
+
+def in_order(query: Query, columns: Iterable[Query], rising: bool) -> Query:
+    return query.order_by(*(column if rising else column.desc() for column in columns)).limit(Param("limit"))
+
+
+def from_key(query: Query, columns: Sequence[Query], comparison: str | None) -> Query:
+    """With a comparison, such as "gt", only the rows on that side of the key that `key_values` binds."""
+    if not comparison:
+        return query
+    key = peewee.Tuple(*(Param(f"key{place}") for place in range(len(columns))))
+    return query.where(getattr(peewee.Tuple(*columns), f"__{comparison}__")(key))
+
+
+def key_values(key: Sequence[Any]) -> dict[str, Any]:
+    return {f"key{place}": value for place, value in enumerate(key)}
 
 
 @statement

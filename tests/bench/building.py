@@ -24,6 +24,7 @@ _ENDINGS = {
     "lapsed": ("ada", "task.heartbeat", {}),
     "completed": ("ada", "task.done", {"summary": "Done, with tests"}),
     "submitted": ("ada", "task.submit", {"summary": "Done, with tests"}),
+    "assigned": (None, "task.delegate", {"to": "bob"}),
     "cancelled": (None, "task.cancel", {"reason": "No longer needed"}),
 }
 _OWN_COLUMNS = ("id", "task_id", "project_id", "created")

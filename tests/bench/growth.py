@@ -14,9 +14,10 @@ from tests.bench.timing import in_turn, require
 TITLE = "Shapes"
 ABOUT = (
     "Each call is made over MCP on a small and a large board of one shape; the one that gains the most milliseconds "
-    "is then run as a command (except `task events`, which there prints a whole log). Filtered lists ask for ten "
-    "tasks, so that both boards can fill the page. An untidy board has a tenth each of cancelled tasks, results "
-    "that await review, and lapsed leases."
+    "is then run as a command (except `task events`, which there prints a whole log). Filtered lists ask for five "
+    "or ten tasks, so that both boards can fill the page. An untidy board has a tenth each of cancelled tasks, results "
+    "that await review, and lapsed leases. On a neglected one, a quarter each waits for a cancelled task, was assigned "
+    "and never acknowledged, is ready, and has the common tag and is done."
 )
 _LISTS = {
     "--ready": {"ready": True},
@@ -26,6 +27,9 @@ _LISTS = {
     "--assigned": {"assigned": "ada"},
     "--tag (common)": {"tag": [COMMON_TAG]},
     "--tag (rare)": {"tag": [RARE_TAG]},
+    "--status --tag": {"status": "todo", "tag": [COMMON_TAG]},
+    "--ready --tag --priority": {"ready": True, "tag": [COMMON_TAG], "priority": 2, "limit": 5},
+    "--assigned unassigned": {"status": "in-progress", "assigned": "unassigned"},
 }
 _PROBES = {
     "status": ("status", {}),
@@ -33,7 +37,7 @@ _PROBES = {
     "events": ("events", {}),
     "workflow": ("workflow", {}),
     "list": ("task.list", {}),
-    **{f"list {words}": ("task.list", arguments | {"limit": 10}) for words, arguments in _LISTS.items()},
+    **{f"list {words}": ("task.list", {"limit": 10} | arguments) for words, arguments in _LISTS.items()},
     "next": ("task.next", {}),
     "next --tag (common)": ("task.next", {"tags": [COMMON_TAG]}),
     "next --tag (rare)": ("task.next", {"tags": [RARE_TAG]}),
@@ -42,8 +46,10 @@ _PROBES = {
     "task events": ("task.events", {"id": 1}),
     "comment": ("task.comment", {"id": 1, "text": "Keep the old endpoint"}),
 }
-_LARGE_SHAPES = ("standard", "mostly_done", "mostly_waiting", "untidy", "many_projects", "long_log")
+_LARGE_SHAPES = ("standard", "mostly_done", "mostly_waiting", "untidy", "neglected", "many_projects", "long_log")
 _MEDIUM_SHAPES = ("real_text", "chain", "wide")
+# Until SQLite's write-ahead log has its full length, each commit also has to flush the file's growth.
+_WRITES_THAT_FILL_THE_LOG = 250
 _CALLER = ("--agent", "prober", "--role", "leader")
 
 
@@ -85,6 +91,8 @@ def _measure(bench, kind, shape, size):
             turns = {board: partial(_probe, ask, board, *_PROBES[probe]) for board in boards}
             return tuple(in_turn(turns, rounds, seconds_each=seconds).values())
 
+        for board in boards * _WRITES_THAT_FILL_THE_LOG * (kind == "sqlite"):
+            over_mcp(board, "task.comment", {"id": 99, "text": "Warming up"})
         for probe in _PROBES:
             on_both(over_mcp, probe, 1, 1)  # a server builds each query once
         calls = {probe: on_both(over_mcp, probe, bench.rounds(45), 0.1) for probe in _PROBES}

@@ -26,7 +26,7 @@ KIND_NAMES = {"sqlite": "SQLite", "postgres": "PostgreSQL"}
 _BOARD_SOURCES = (
     *(
         PACKAGE / "store" / name
-        for name in ("models.py", "schema.py", "postgres_schema.py", "derived.py", "migrate.py")
+        for name in ("models.py", "schema.py", "postgres_schema.py", "derived.py", "shelves.py", "migrate.py")
     ),
     *(HERE / name for name in ("shapes.py", "building.py")),
 )

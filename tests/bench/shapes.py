@@ -19,7 +19,7 @@ class Item(NamedTuple):
     id: int
     title: str
     description: str
-    state: str  # planned, in_progress, completed, cancelled, submitted, or lapsed: in progress on a lease that ended
+    state: str  # as in tam, or "lapsed": in progress on a lease that ended
     priority: int
     tags: tuple[str, ...]
     depends_on: tuple[int, ...] = ()
@@ -51,6 +51,15 @@ def _untidy(item, size):
     return item._replace(state={6: "submitted", 7: "lapsed", 8: "cancelled"}.get(item.id % 10, item.state))
 
 
+def _neglected(item, size):
+    """The common tag is all done. Of the rest, a third waits for a cancelled task, and a third is assigned."""
+    if item.id == 1:
+        return item._replace(state="cancelled")
+    if COMMON_TAG in item.tags:
+        return item._replace(state="completed")
+    return (item._replace(depends_on=(1,)), item._replace(state="assigned"), item)[item.id % 3]
+
+
 def _many_projects(item, size):
     """A hundred tasks in each; the first hundred are in `PROJECT`."""
     return _standard(item, size)._replace(project=PROJECT if item.id <= 100 else f"project-{(item.id - 1) // 100}")
@@ -65,6 +74,7 @@ SHAPES = {
     "mostly_done": _mostly("completed"),
     "mostly_waiting": _mostly_waiting,
     "untidy": _untidy,
+    "neglected": _neglected,
     "many_projects": _many_projects,
     "flat": lambda item, size: item,  # all ready
 }

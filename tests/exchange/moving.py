@@ -42,7 +42,7 @@ def faults(board):
 
 def empty_out(board):
     """Leave a database with no rows at all, and ids that start from 1 again."""
-    tables = ("task_search", "task_tag", "task_count", "plan_key", "task_link", "task_events", "task")
+    tables = ("task_search", "task_place", "task_tally", "plan_key", "task_link", "task_events", "task")
     tables += ("project_former_name", "project")
     if board.store.dialect.name == "sqlite":
         for table in (*tables, "sqlite_sequence"):

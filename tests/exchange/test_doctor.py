@@ -50,11 +50,13 @@ def test_a_sound_board_passes_and_fix_leaves_it_alone(board):
         ("UPDATE task SET comment_count = 0", "task 1: the count of its events"),
         ("UPDATE task_search SET folded = '' WHERE id = 2", "task 2: the text that search uses"),
         ("DELETE FROM task_search WHERE id = 2", "task 2: the text that search uses"),
-        ("DELETE FROM task_tag", "task 1: the tag index"),
-        ("INSERT INTO task_tag VALUES (1, 'y', 99)", "task 99: the tag index"),
-        ("UPDATE task_count SET tasks = 7", "project 1: the count of tasks"),
-        ("DROP INDEX task_ready", "index task_ready: missing"),
-        ("DROP TABLE task_tag", "table task_tag: missing"),
+        ("DELETE FROM task_place WHERE shelf = '+x'", "task 1: its place in lists"),
+        ("INSERT INTO task_place VALUES (1, '+y', 'planned', 3, '', 99)", "task 99: its place in lists"),
+        ("UPDATE task_place SET priority = 1 WHERE task_id = 2", "task 2: its place in lists"),
+        ("UPDATE task SET stranded_since = 5 WHERE id = 3", "task 3: the count of what it waits for"),
+        ("UPDATE task_tally SET tasks = 7", "project 1: the count of tasks"),
+        ("DROP INDEX task_queued", "index task_queued: missing"),
+        ("DROP TABLE task_place", "table task_place: missing"),
     ],
 )
 def test_derived_data_is_checked_and_rebuilt(board, damage, message):
@@ -138,7 +140,7 @@ def overwrite_page(board, name, change):
 
 
 def test_a_damaged_index_is_rebuilt(sqlite_board):
-    overwrite_page(filled(sqlite_board), "task_by_state", lambda page: page.replace(b"planned", b"plannex"))
+    overwrite_page(filled(sqlite_board), "event_of_kind", lambda page: page.replace(b"commented", b"commentex"))
     report = examine(sqlite_board.human.session, fix=True)
     assert "missing from index" in report["fixed"][0]["message"] and report["faults"] == []
 
@@ -154,7 +156,7 @@ def test_a_damaged_file_is_reported_and_not_written_to(sqlite_board, table):
 
 
 def test_the_command_exits_1_on_a_fault_and_the_backup_is_of_the_time_before(sqlite_board):
-    filled(sqlite_board).sql("DELETE FROM task_tag")
+    filled(sqlite_board).sql("DELETE FROM task_place WHERE task_id = 1")
     told = sqlite_board.tam("doctor")
     assert told.code == 1 and "FAULT    derived: task 1" in told.out and "tam doctor --fix" in told.err
     assert sqlite_board.tam("doctor", "--json").error["details"]["faults"] == faults(sqlite_board)

@@ -47,7 +47,7 @@ def other(tmp_path):
 
 
 def test_every_stored_column_is_exported_or_derived():
-    derived = {"status", "gates", "open_children", "event_count", "entry_count", "comment_count"}
+    derived = {"status", "gates", "open_children", "stranded_since", "event_count", "entry_count", "comment_count"}
     assert set(Task._meta.columns) == {*lines.TASK.columns, *derived}
     assert set(Event._meta.columns) == {*lines.EVENT.columns, "project_id"}
     assert set(Project._meta.columns) == set(lines.PROJECT.columns)
@@ -62,7 +62,7 @@ def test_a_board_moves_to_another_database_and_back_unchanged(board, other, tmp_
     assert exported(other) == text
     empty_out(board)
     imported(board, written(tmp_path, exported(other)))
-    rows["task_count"] = [row for row in rows["task_count"] if row[-1]]
+    rows["task_tally"] = [row for row in rows["task_tally"] if row[-1]]
     assert board.dump() == rows
     assert imported(board, SAMPLES / "task-master.json")["created"] == board.human("plan", tasks=PLAN)["created"] == 0
     assert board.agent("a")("task.done", id=1)["unblocked"] == [3]

@@ -1,4 +1,4 @@
-"""The Rust tam's three formats open in place, whole."""
+"""Every earlier format opens in place, whole: the Rust tam's three, and format 3."""
 
 import sqlite3
 from contextlib import closing
@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from tam.errors import TamError
+from tam.exchange.doctor import examine
 from tests.support.board import Board, finish, start_tam
+from tests.support.postgres import USER
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -66,7 +68,65 @@ def test_leases_tags_keys_and_history_carry_on(tmp_path):
         assert board.task(11)["updated"] == "2026-11-09T10:00:00Z"
 
 
-@pytest.mark.parametrize("version", [0, 1, 2])
+def rows_of(run, like=None):
+    """{table: (columns, rows)} for all that is not derived, or for the columns that `like` has."""
+    found = {}
+    for table in ("project", "task", "task_events", "task_link"):
+        cursor = run(f"SELECT {', '.join(like[table][0]) if like else '*'} FROM {table} ORDER BY 1, 2")
+        found[table] = [column[0] for column in cursor.description], cursor.fetchall()
+    return found
+
+
+def check_format_3(board, before):
+    assert board.human.session.read(lambda tx: rows_of(board.store.database.execute_sql, before)) == before
+    assert [(item["task_id"], item["reason"]) for item in board.human("status")["attention"]] == [
+        (4, "lease_lapsed"),
+        (2, "waits_on_cancelled"),
+        (3, "waits_on_cancelled"),
+        (8, "submitted"),
+        (5, "not_acknowledged"),
+    ]
+    assert [task["id"] for task in board.human("task.list", tag=["bug"])["tasks"]] == [6, 4, 2]
+    assert board.human("task.list", search="NAÏVE")["total"] == 1
+    assert [board.agent("bob")("task.next", claim=True)["task"]["id"] for _ in range(3)] == [5, 4, 6]
+    assert (board.add(), examine(board.human.session)["faults"]) == (9, [])
+
+
+def test_format_3_opens_on_sqlite(tmp_path):
+    path = old_file(tmp_path, 3)
+    with connect(path) as old:
+        before, original = rows_of(old.execute), list(old.iterdump())
+    with Board(str(path)) as board:
+        check_format_3(board, before)
+    with connect(tmp_path / "tam.db3.bak.v4") as backup:
+        assert list(backup.iterdump()) == original
+
+
+def test_format_3_opens_on_postgres_for_clients_that_start_together(cluster):
+    def shape(url):
+        with cluster.admin(url.rpartition("/")[2]) as admin:
+            relations = "SELECT relname, relnatts, reloptions FROM pg_class WHERE relnamespace = 'tam'::regnamespace"
+            indexes = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'tam'"
+            return [admin.execute(f"{query} ORDER BY 1").fetchall() for query in (relations, indexes)]
+
+    url, fresh = cluster.new_database(), cluster.new_database()
+    with cluster.admin(url.rpartition("/")[2]) as admin:
+        admin.execute(f"SET ROLE {USER};" + (DATA / "tam-v3-postgres.sql").read_text(encoding="utf-8"))
+        before = rows_of(admin.execute)
+    processes = [start_tam("--db", url, "--json", "project", "list") for _ in range(4)]
+    assert [finish(process).data[0]["name"] for process in processes] == ["web"] * 4
+    with Board(url) as board, Board(fresh):
+        check_format_3(board, before)
+    assert shape(url) == shape(fresh)
+
+
+def test_a_client_carries_on_when_an_older_backup_is_restored_under_it(sqlite_board, tmp_path):
+    sqlite_board.add()
+    assert sqlite_board.tam("backup", "--restore", old_file(tmp_path, 3), "--role", "leader", "--json").data
+    assert sqlite_board.human("task.list", tag=["bug"])["total"] == 3
+
+
+@pytest.mark.parametrize("version", [0, 1, 2, 3])
 def test_a_migrated_schema_equals_a_fresh_one(tmp_path, version):
     def schema(path):
         with Board(str(path)) as board:
@@ -84,6 +144,8 @@ def test_a_migrated_schema_equals_a_fresh_one(tmp_path, version):
         "UPDATE task SET status = 2 WHERE id = 1",
         "UPDATE task SET is_deleted = 1 WHERE id = 1",
         "UPDATE task SET tags = 'x' WHERE id = 1",
+        "UPDATE task SET priority = 1 WHERE id = 1",
+        "UPDATE task SET assigned_agent = NULL WHERE id = 1",
         "INSERT INTO task (title, project_id, created, updated) VALUES ('x', 1, '', '')",
     ],
 )
@@ -120,7 +182,7 @@ def test_an_old_database_with_no_rows_gets_no_backup(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("script", "words"), [("PRAGMA user_version = 4", "newer tam"), ("CREATE TABLE note (x)", "another program")]
+    ("script", "words"), [("PRAGMA user_version = 5", "newer tam"), ("CREATE TABLE note (x)", "another program")]
 )
 def test_a_file_that_is_not_ours_to_change_is_refused_untouched(tmp_path, script, words):
     path = tmp_path / "other.db3"

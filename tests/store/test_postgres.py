@@ -70,7 +70,10 @@ def test_order_ignores_the_servers_locale(cluster):
     with Board(cluster.new_database("LOCALE_PROVIDER icu ICU_LOCALE 'en-US' TEMPLATE template0")) as board:
         board.add(tags=tags)
         assert board.sql("SELECT 'é' < 'z'") == [(True,)]
-        assert [tag for (tag,) in board.sql("SELECT tag FROM task_tag ORDER BY tag")] == sorted(tags)
+        assert [shelf[1:] for (shelf,) in board.sql("SELECT shelf FROM task_place ORDER BY shelf")] == [
+            "",
+            *sorted(tags),
+        ]
 
 
 def test_awkward_text_is_stored_and_searched_exactly(board):
@@ -208,6 +211,8 @@ def test_hot_calls_read_few_rows_straight_after_a_bulk_load(postgres_board):
     board.task(8)
     board.human("status")
     board.human("events")
-    assert max(read) < 150, read
     ada("task.next", claim=True, tags=["even"])
-    assert read[-1] < 700  # it counts up to 500 of a tag's tasks, to choose its index
+    ada("task.list", tag=["even"], status="todo", priority=3, limit=5)
+    ada("task.list", ready=True, limit=5)
+    board.human("task.cancel", id=board.task(8)["depends_on"][0], reason="No")
+    assert max(read) < 150, read

@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from tam.errors import Conflict, Invalid, NotFound, TamError
+from tam.exchange.doctor import examine
 from tam.store import postgres, postgres_watch
 from tests.support.board import Board, wait_until
 
@@ -285,3 +286,16 @@ def test_a_crowd_of_random_changes_keeps_every_rule(postgres_board):
         assert sum(pool.map(meddle, range(6))) > 30
     result = board.tam("doctor")
     assert result.code == 0, result
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_task_stays_stranded_when_one_dependency_is_cancelled_as_another_is_reopened(race, order):
+    board = race.board
+    old, new = board.add(), board.add()
+    child = board.add(parent=board.add(depends_on=[old, new]))
+    board.human("task.cancel", id=old, reason="No")
+    board.sql(f"UPDATE task SET since = 7 WHERE id = {old}")
+    board.sql("UPDATE task SET stranded_since = 7 WHERE stranded_since IS NOT NULL")
+    race.overlap(*[(None, "task.reopen", {"id": old}), (None, "task.cancel", {"id": new, "reason": "No"})][::order])
+    assert [item["task_id"] for item in board.human("status")["attention"]] == [child - 1, child]
+    assert examine(board.human.session)["faults"] == []

@@ -3,6 +3,8 @@
 Work is counted in steps of SQLite's virtual machine, which a table scan or a sort multiplies, so nothing is timed.
 """
 
+from itertools import product
+
 import pytest
 
 from tests.support.board import Board
@@ -20,6 +22,13 @@ CALLS = [
     ("task.list", {"limit": 20, "assigned": "me"}),
     ("task.list", {"limit": 20, "assigned": "bob"}),
     ("task.list", {"limit": 20, "ready": True}),
+    ("task.list", {"limit": 20, "ready": True, "tag": ["common"]}),
+    ("task.list", {"limit": 20, "ready": True, "tag": ["later"]}),
+    ("task.list", {"limit": 20, "status": "todo", "tag": ["later"], "priority": 3}),
+    ("task.list", {"limit": 20, "status": "in-progress", "assigned": "unassigned"}),
+    ("task.list", {"limit": 20, "assigned": "bob", "priority": 5}),
+    ("task.list", {"limit": 20, "priority": 5}),
+    ("task.next", {"tags": ["later"]}),
     ("task.next", {"tags": ["rare"]}),
     ("task.next", {"tags": ["absent"]}),
     ("task.next", {"tags": ["common"]}),
@@ -45,19 +54,36 @@ CALLS = [
 ]
 
 
+# What is done to all but the first 40 tasks: who does it, and the call.
+SHAPES = {
+    "all ready": [],
+    "mostly waiting": [],
+    "mostly stranded": [],
+    "mostly finished": [(None, "task.done", {})],
+    "mostly cancelled": [(None, "task.cancel", {"reason": "No"})],
+    "mostly leased": [("bob", "task.claim", {"lease_seconds": 86_400})],
+    "mostly lapsed": [("bob", "task.claim", {})],
+    "mostly assigned": [(None, "task.delegate", {"to": "bob"})],
+    "mostly submitted": [("bob", "task.claim", {}), ("bob", "task.submit", {"summary": "Done"})],
+}
+
+
 def steps_of_each_call(path, size, shape):
     with Board(str(path)) as board:
         tasks = [{"key": str(n), "title": "T", "tags": ["common", "rare"][: 1 + (n == 9)]} for n in range(1, size + 1)]
         for number, task in enumerate(tasks[40:], 41):
-            if shape == "mostly waiting":
+            task["tags"] += ["later"] * (number > size // 2)
+            if shape in ("mostly waiting", "mostly cancelled"):
                 task |= {"priority": 1, "depends_on": [str(number - 1)]}
+            if shape == "mostly stranded":
+                task |= {"priority": 1, "depends_on": ["40"]}
         board.human("plan", tasks=tasks)
-        if shape == "mostly finished":
-            for number in range(41, size + 1):
-                board.human("task.done", id=number)
-        if shape == "mostly leased":
-            for number in range(41, size + 1):
-                board.agent("bob")("task.claim", id=number)
+        board.store.pragma("synchronous = OFF")
+        for number, (agent, name, arguments) in product(range(41, size + 1), SHAPES[shape]):
+            board.actor(agent)(name, id=number, **arguments)
+        if shape == "mostly stranded":
+            board.human("task.cancel", id=40, reason="No")
+        board.advance(1000)
         steps = []
 
         def count():
@@ -70,8 +96,8 @@ def steps_of_each_call(path, size, shape):
         return steps
 
 
-@pytest.mark.parametrize("shape", ["all ready", "mostly waiting", "mostly finished", "mostly leased"])
+@pytest.mark.parametrize("shape", SHAPES)
 def test_work_does_not_grow_with_the_board(tmp_path, shape):
-    small, large = (steps_of_each_call(tmp_path / f"{size}.db3", size, shape) for size in (600, 1800))
+    small, large = (steps_of_each_call(tmp_path / f"{size}.db3", size, shape) for size in (200, 600))
     grown = [(call, few, many) for call, few, many in zip(CALLS, small, large, strict=True) if many > few * 1.1]
     assert not grown, "\n".join(map(str, grown))

@@ -138,7 +138,7 @@ class Board:
 
     def dump(self):
         """Every stored row, to show that something changed nothing."""
-        tables = ("project", "task", "task_events", "task_link", "plan_key", "task_tag", "task_search", "task_count")
+        tables = ("project", "task", "task_events", "task_link", "plan_key", "task_place", "task_search", "task_tally")
         return {table: sorted(self.sql(f"SELECT * FROM {table}"), key=repr) for table in tables}
 
     def start(self, *arguments, env=None, **options):

@@ -12,9 +12,18 @@ from tam.exchange.doctor.history import lost_beginnings
 from tam.exchange.lines import EVENT_COUNTS
 from tam.exchange.snapshot import page_of, pages
 from tam.store import Tx
-from tam.store.derived import SOURCE_COLUMNS, indexed_tags, search_text, tallies_of
-from tam.store.models import Event, Link, SearchText, Tag, Tally, Task
+from tam.store.derived import (
+    PLACE_COLUMNS,
+    PLACE_SOURCES,
+    TEXT_SOURCES,
+    places_of,
+    search_text,
+    task_columns,
+    task_pages,
+)
+from tam.store.models import Event, Link, Place, SearchText, Tally, Task
 from tam.store.statement import Dialect, Query, statement, update_by_id
+from tam.store.strandings import out_of_date
 from tam.table import FINISHED
 
 
@@ -41,14 +50,14 @@ def _event_counts(_: Dialect) -> Query:
 
 
 @statement
-def _sources(_: Dialect) -> Query:
-    query = page_of(Task, *(getattr(Task, name) for name in SOURCE_COLUMNS), SearchText.folded)
+def _texts(_: Dialect) -> Query:
+    query = page_of(Task, *task_columns(TEXT_SOURCES), SearchText.folded)
     return query.join(SearchText, JOIN.LEFT_OUTER, on=SearchText.id == Task.id)
 
 
 @statement
-def _tags(_: Dialect) -> Query:
-    return Tag.select(Tag.task_id, Tag.project_id, Tag.tag)
+def _places(_: Dialect) -> Query:
+    return Place.select(*(getattr(Place, name) for name in PLACE_COLUMNS))
 
 
 @statement
@@ -58,7 +67,7 @@ def _stray_search_text(_: Dialect) -> Query:
 
 @statement
 def _tallies(_: Dialect) -> Query:
-    return Tally.select(Tally.project_id, Tally.name, Tally.tasks)
+    return Tally.select(Tally.project_id, Tally.shelf, Tally.standing, Tally.priority, Tally.tasks)
 
 
 def _miscounted(tx: Tx) -> Iterator[dict[str, int]]:
@@ -68,28 +77,39 @@ def _miscounted(tx: Tx) -> Iterator[dict[str, int]]:
             yield {"id": task_id, **dict(zip(EVENT_COUNTS, counts[3:], strict=True))}
 
 
-def check_derived(tx: Tx) -> list[Finding]:
-    stored_tags = defaultdict(list)
-    for task_id, *tag in tx.run(_tags()):
-        stored_tags[task_id].append(tuple(tag))
-    wrong_text, wrong_tags = tx.column(_stray_search_text()), []
-    tallies = Counter({(project_id, name): -tasks for project_id, name, tasks in tx.run(_tallies())})
-    for page in pages(tx, _sources()):
+def _stale_text(tx: Tx) -> Iterator[int]:
+    yield from tx.column(_stray_search_text())
+    for page in pages(tx, _texts()):
         for *row, folded in page:
-            task = dict(zip(SOURCE_COLUMNS, row, strict=True))
-            tallies.update(tallies_of(task))
-            if folded != search_text(task):
-                wrong_text.append(task["id"])
-            if set(stored_tags.pop(task["id"], ())) != {(task["project_id"], tag) for tag in indexed_tags(task)}:
-                wrong_tags.append(task["id"])
-    wrong_waits = tx.column(_wrong_waits())  # which would put the tally of ready tasks out as well
-    miscounted = {project for (project, name), off in tallies.items() if off and not (wrong_waits and name == "ready")}
+            if folded != search_text(dict(zip(TEXT_SOURCES, row, strict=True))):
+                yield row[0]
+
+
+def _misplaced(tx: Tx) -> tuple[list[int], list[int]]:
+    """The tasks whose places are wrong, and the projects whose tallies are."""
+    stored = defaultdict(set)
+    for place in tx.run(_places()):
+        stored[place[-1]].add(place)
+    tallies = Counter({row[:-1]: -row[-1] for row in tx.run(_tallies())})
+    tasks = []
+    for page in task_pages(tx, PLACE_SOURCES):
+        for task in page:
+            places = places_of(task)
+            tallies.update(place[:4] for place in places)
+            if stored.pop(task["id"], set()) != places:
+                tasks.append(task["id"])
+    return [*tasks, *stored], sorted({key[0] for key, off in tallies.items() if off}, key=str)
+
+
+def check_derived(tx: Tx) -> list[Finding]:
+    wrong_waits = sorted({*tx.column(_wrong_waits()), *(task["id"] for task, _ in out_of_date(tx))})
+    misplaced, miscounted = ([], []) if wrong_waits else _misplaced(tx)  # both follow from the waits
     return [
         *about(wrong_waits, "the count of what it waits for is wrong", FIX),
         *about([row["id"] for row in _miscounted(tx)], "the count of its events is wrong", FIX),
-        *about(wrong_text, "the text that search uses is out of date", FIX),
-        *about([*wrong_tags, *stored_tags], "the tag index is out of date", FIX),
-        *about(sorted(miscounted, key=str), "the count of tasks by state, tag or priority is wrong", FIX, "project"),
+        *about(list(_stale_text(tx)), "the text that search uses is out of date", FIX),
+        *about(misplaced, "its place in lists and the queue is out of date", FIX),
+        *about(miscounted, "the count of tasks by state, tag or priority is wrong", FIX, "project"),
     ]
 
 

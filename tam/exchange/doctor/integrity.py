@@ -11,9 +11,8 @@ from tam.exchange.doctor.finding import FIX, RESTORE, Finding, about
 from tam.exchange.projects import every_project
 from tam.exchange.snapshot import Snapshot, pages, task_page
 from tam.store import Tx, schema
-from tam.store.models import MODELS, SearchText, Tag, Tally
+from tam.store.models import DERIVED, MODELS
 
-_DERIVED_TABLES = (Tag, SearchText, Tally)
 _INDEX_DAMAGE = ("missing from index", "wrong # of entries in index")
 _REWRITE = f"set that field again if a command can, or else {RESTORE}"
 
@@ -33,7 +32,7 @@ def check_file(tx: Tx) -> list[Finding]:
     tables, indexes = _missing(tx)
     found = about([index._name for index in indexes], "missing", FIX, "database index")
     for model in tables:
-        found += about([model._meta.table_name], "missing", FIX if model in _DERIVED_TABLES else RESTORE, "table")
+        found += about([model._meta.table_name], "missing", FIX if model in DERIVED else RESTORE, "table")
     if tx.store.dialect.name == "sqlite":  # a server looks after its own files
         reports = [row[0] for row in tx.store.database.execute_sql("PRAGMA integrity_check")]
         if reports != ["ok"]:

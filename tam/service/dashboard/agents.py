@@ -2,16 +2,18 @@
 
 from typing import NamedTuple
 
-from peewee import SQL, fn
+from peewee import fn
 
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
+from tam.service.census import holder_counts
 from tam.service.dashboard.activity import Entry, load_entries
 from tam.service.dashboard.ledger import Ledger, Stay
 from tam.service.dashboard.window import Key, Window, around, scan_of
-from tam.service.filters import IN_PROJECT
+from tam.service.filters import task_filter
+from tam.service.parts import held_by
 from tam.store import Tx
-from tam.store.models import HELD, PICK_ORDER, Event, Task
+from tam.store.models import Event
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.text import fold
 
@@ -35,17 +37,6 @@ class Team(NamedTuple):
 
 
 @statement
-def _holders(_: Dialect) -> Query:
-    return Task.select(Task.assigned_agent, fn.COUNT(SQL("*"))).where(IN_PROJECT, HELD).group_by(Task.assigned_agent)
-
-
-@statement
-def _held_by(_: Dialect) -> Query:
-    query = Task.select(Task.id).where(IN_PROJECT, HELD, Task.assigned_agent == Param("agent"))
-    return query.order_by(Task.state.desc(), *(column.desc() for column in PICK_ORDER)).limit(_MOST_HELD)
-
-
-@statement
 def _recent_actors(_: Dialect) -> Query:
     latest = Event.select(Event.id, Event.actor).where(Event.project_id == Param("project"))
     latest = latest.order_by(Event.id.desc()).limit(_RECENT_EVENTS).alias("latest")
@@ -61,7 +52,7 @@ def recent_agents(tx: Tx, project_id: int) -> list[str]:
 def read_team(tx: Tx, project_id: int, ledger: Ledger, name_has: str, anchor: Key, reach: int) -> Team:
     """Active agents first, then by name. A key ends with the agent's name."""
     ledger.catch_up(tx, project_id)
-    held: dict[str, int] = dict(tx.rows(_holders(), project=project_id))
+    held = holder_counts(tx, project_id)
 
     def key_of(name: str) -> Key:
         active = name in held or ledger.heard.get(name, (0, 0.0))[1] > tx.now - _ACTIVE_SECONDS
@@ -74,7 +65,7 @@ def read_team(tx: Tx, project_id: int, ledger: Ledger, name_has: str, anchor: Ke
         last = {name: entries[event_id] for name, (event_id, _) in heard.items() if event_id in entries}
         ids = {entry.event.task_id for entry in last.values()}
         for name in held.keys() & names:
-            ids.update(tx.column(_held_by(), project=project_id, agent=name))
+            ids.update(held_by(tx, task_filter(tx, project_id, name, leases=False), name, _MOST_HELD))
         tasks = [task for task in load_tasks(tx, sorted(ids), long_text=False) if not task.is_deleted]
         tasks.sort(
             key=lambda task: (task.state == "in_progress", task.lease_lapsed(tx.now), task.updated), reverse=True

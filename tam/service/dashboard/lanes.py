@@ -9,13 +9,16 @@ from peewee import SQL, fn
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.dashboard.search import Narrowing, Search, Wanted, matching_task, wanted_by
-from tam.service.dashboard.window import Key, Window, around, key_values, paged
+from tam.service.dashboard.window import Key, Window, around, paged
+from tam.service.filters import Part, Plan
+from tam.service.parts import every_place, values_of
 from tam.store import Tx
-from tam.store.models import CLOSED, FREE_STATES, QUEUED, UNDER_WAY, Task
-from tam.store.statement import Dialect, Query, statement
+from tam.store.models import CLOSED, FREE_STATES, QUEUED, UNDER_WAY, Place, Task
+from tam.store.statement import Dialect, Query, key_values, statement
 from tam.table import FINISHED
 
 MOST_COUNTED = 1000  # of a filtered lane
+_FEW_PLACES = 500  # below this, sorting a filter's tasks is quicker than looking for them in a run
 
 
 class _Run(NamedTuple):
@@ -45,20 +48,32 @@ class Lanes(NamedTuple):
     followed_to: int | None  # the lane that now has the selected task
 
 
+def _matching(dialect: Dialect, narrowing: Narrowing, run: _Run, few: Plan | None, *columns: Query) -> Query:
+    """From the run's index; or, given the plan of a part with few places, from those."""
+    if few is None:
+        return Task.select(*columns).where(run.condition, *narrowing.tests(dialect))
+    return Task.select(*columns).where(Task.id.in_(every_place(dialect, few, Place.task_id)))
+
+
 @statement
-def _keys(dialect: Dialect, narrowing: Narrowing, lane: str, place: int, forward: bool, resumed: bool) -> Query:
+def _keys(
+    dialect: Dialect, narrowing: Narrowing, few: Plan | None, lane: str, place: int, forward: bool, resumed: bool
+) -> Query:
     run = _RUNS[lane][place]
     columns = [getattr(Task, name) for name in run.order]
     rising = run.rising == forward
     comparison = ("g" if rising else "l") + ("e" if forward else "t")
-    query = Task.select(*columns).where(narrowing.where(dialect, run.condition))
-    return paged(query, columns, comparison if resumed else None, rising)
+    return paged(_matching(dialect, narrowing, run, few, *columns), columns, comparison if resumed else None, rising)
 
 
 @statement
-def _count(dialect: Dialect, narrowing: Narrowing, lane: str, place: int) -> Query:
-    some = Task.select(Task.id).where(narrowing.where(dialect, _RUNS[lane][place].condition)).limit(MOST_COUNTED)
+def _count(dialect: Dialect, narrowing: Narrowing, few: Plan | None, lane: str, place: int) -> Query:
+    some = _matching(dialect, narrowing, _RUNS[lane][place], few, Task.id).limit(MOST_COUNTED)
     return some.alias("found").select_from(fn.COUNT(SQL("*")))
+
+
+def _few(wanted: Wanted, part: Part) -> Plan | None:
+    return part.plan if part.places < _FEW_PLACES and not (wanted.is_everything or wanted.narrowing.by_id) else None
 
 
 def read_lanes(
@@ -77,27 +92,33 @@ def read_lanes(
         for place, run in enumerate(runs):
             if task and task.state in run.states:
                 anchor, followed_to = (place, *(getattr(task, name) for name in run.order)), len(windows)
-        places = [place for place, run in enumerate(runs) if wanted.counts.keys() & run.states]
-        window = around(partial(_scan, tx, wanted, lane, places), anchor, reach, load)
+        parts = {place: part for place, run in enumerate(runs) for part in wanted.parts(run.states)}
+        window = around(partial(_scan, tx, wanted, lane, parts), anchor, reach, load)
         windows.append(window)
-        if wanted.is_everything:
-            totals.append(sum(wanted.counts.get(state, 0) for run in runs for state in run.states))
-        elif window.more_before or window.more_after:
-            found = sum(tx.value(_count(wanted.narrowing, lane, place), **wanted.values) for place in places)
-            totals.append(min(found, MOST_COUNTED))
+        if window.more_before or window.more_after:
+            found = sum(_size(tx, wanted, lane, place, part) for place, part in parts.items())
+            totals.append(found if wanted.is_everything else min(found, MOST_COUNTED))
         else:
             totals.append(len(window.keys))
     return Lanes(windows, totals, followed_to)
 
 
+def _size(tx: Tx, wanted: Wanted, lane: str, place: int, part: Part) -> int:
+    if part.is_tallied and not wanted.narrowing.by_id:
+        return part.places
+    size: int = tx.value(_count(wanted.narrowing, _few(wanted, part), lane, place), **values_of(wanted.filter, part))
+    return size
+
+
 def _scan(
-    tx: Tx, wanted: Wanted, lane: str, places: list[int], key: Key | None, forward: bool, limit: int
+    tx: Tx, wanted: Wanted, lane: str, parts: dict[int, Part], key: Key | None, forward: bool, limit: int
 ) -> list[Key]:
     found: list[Key] = []
-    for place in places if forward else reversed(places):
+    for place, part in parts.items() if forward else reversed(parts.items()):
         passed = key and (place < key[0] if forward else place > key[0])
         if not passed and len(found) < limit:
             start = key_values(key[1:]) if key and key[0] == place else {}
-            query = _keys(wanted.narrowing, lane, place, forward, bool(start))
-            found += [(place, *row) for row in tx.rows(query, limit=limit - len(found), **start, **wanted.values)]
+            query = _keys(wanted.narrowing, _few(wanted, part), lane, place, forward, bool(start))
+            rows = tx.rows(query, limit=limit - len(found), **start, **values_of(wanted.filter, part))
+            found += [(place, *row) for row in rows]
     return found

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tam.service.attention import MOST_SHOWN, attention
-from tam.service.filters import first_lapse, state_counts
+from tam.service.census import first_lapse, take_census
 from tam.service.projects import live_projects
 from tam.store import Tx
 from tam.table import FINISHED
@@ -31,10 +31,11 @@ class ProjectPulse(NamedTuple):
 
 
 def read_pulse(tx: Tx, project_id: int, most_needy: int = MOST_SHOWN) -> Pulse:
-    counts = state_counts(tx, project_id)
-    found = attention(tx, project_id, counts, most_needy)
+    census = take_census(tx, project_id)
+    found = attention(tx, census, most_needy)
     needy = {item["task_id"]: item["reason"] for item in found["attention"]}
-    return Pulse(counts, needy, found["attention_total"], tx.value(first_lapse(), project=project_id, now=int(tx.now)))
+    next_lapse = tx.value(first_lapse(), project=project_id, now=int(tx.now))
+    return Pulse(census.states, needy, found["attention_total"], next_lapse)
 
 
 def read_projects(tx: Tx) -> list[ProjectPulse]:

@@ -1,18 +1,19 @@
 """What a person types after `/`, and the tasks that it stands for."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from peewee import SQL, fn
+from peewee import SQL
 
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
-from tam.service.filters import Shape, state_counts, task_filter
+from tam.service.filters import KINDS, Filter, Part, Shape, task_filter
+from tam.service.parts import newest
 from tam.store import Tx
-from tam.store.models import FREE_STATES, LIVE, READY, SearchText, Task
+from tam.store.models import FREE_STATES, Task
+from tam.store.shelves import NO_WAIT, standings
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import STATES, STATES_OF_STATUS
-from tam.text import fold
 
 _TERM = re.compile(r"#(?P<id>\d{1,18})|@(?P<agent>.+)|\+(?P<tag>.+)|[pP](?P<priority>[1-5])|is:(?P<state>.*)")
 _MOST_TAGS = _MOST_WORDS = 10
@@ -56,61 +57,54 @@ def parse_search(text: str) -> Search:
 
 
 class Narrowing(NamedTuple):
-    """The shape of a search's query."""
+    """The shape of a search's query on the tasks themselves."""
 
     shape: Shape = Shape()
     by_id: bool = False
-    words: int = 0
     by_state: bool = False
-    ready: bool = False
+    kind: str = "any"
 
-    def where(self, dialect: Dialect, base: Query = LIVE) -> Query:
-        condition = self.shape.where(dialect, base)
+    def tests(self, dialect: Dialect) -> list[Query]:
+        tests = [KINDS[self.kind], *self.shape.of_task(dialect)]
         if self.by_id:
-            condition &= Task.id == Param("only_id")
+            tests.append(Task.id == Param("only_id"))
         if self.by_state:
-            condition &= dialect.one_of(Task.state, "only_states")
-        if self.words:
-            has_each = (dialect.contains(SearchText.folded, f"word{place}") for place in range(self.words))
-            condition &= fn.EXISTS(SearchText.select(SQL("1")).where(SearchText.id == Task.id, *has_each))
-        return condition & READY if self.ready else condition
+            tests.append(dialect.one_of(Task.state, "only_states"))
+        return tests
 
 
 class Wanted(NamedTuple):
     narrowing: Narrowing
-    values: dict[str, Any]
-    counts: dict[str, int]  # of the project's tasks in each state that could match, so that no other is searched
+    filter: Filter
+    standings: frozenset[str]
 
     @property
     def is_everything(self) -> bool:
         return self.narrowing == Narrowing()
 
+    def parts(self, states: tuple[str, ...] = STATES) -> list[Part]:
+        """Where the matches in these states are, if there can be any. An id is no part of it."""
+        return self.filter.parts(self.standings & standings(states))
+
 
 def wanted_by(tx: Tx, project_id: int, search: Search) -> Wanted:
-    shape, values = task_filter(tx, project_id, None, tags=search.tags, priority=search.priority, assigned=search.agent)
+    asked = {"tags": search.tags, "words": search.words}
+    found = task_filter(tx, project_id, None, **asked, priority=search.priority, assigned=search.agent, leases=False)
+    states = _STATES_OF_WORD.get(search.state, ()) if search.state else STATES
     ready = search.state == "ready"
-    narrowing = Narrowing(shape, search.task_id is not None, len(search.words), bool(search.state), ready)
-    states = list(_STATES_OF_WORD.get(search.state, ()) if search.state else STATES)
-    values |= {"only_id": search.task_id, "only_states": states}
-    values |= {f"word{place}": fold(word) for place, word in enumerate(search.words)}
-    counts = {state: tasks for state, tasks in state_counts(tx, project_id).items() if tasks and state in states}
-    return Wanted(narrowing, values, counts)
+    narrowing = Narrowing(found.shape, search.task_id is not None, bool(search.state), "free" if ready else "any")
+    found.values.update(only_id=search.task_id, only_states=list(states))
+    return Wanted(narrowing, found, standings(states, waits=(NO_WAIT,)) if ready else standings(states))
 
 
 @statement
 def _matches(dialect: Dialect, narrowing: Narrowing) -> Query:
-    return Task.select(SQL("1")).where(narrowing.where(dialect), Task.id == Param("id"))
-
-
-@statement
-def _newest(dialect: Dialect, narrowing: Narrowing) -> Query:
-    query = Task.select(Task.id).where(narrowing.where(dialect))
-    return query.order_by(Task.created.desc(), Task.id.desc()).limit(Param("limit"))
+    return Task.select(SQL("1")).where(*narrowing.tests(dialect), Task.id == Param("id"))
 
 
 def matching_task(tx: Tx, wanted: Wanted, task_id: int | None) -> record.Task | None:
     """The task, if it is undeleted, in the project, and matches."""
-    if task_id is None or not tx.rows(_matches(wanted.narrowing), id=task_id, **wanted.values):
+    if task_id is None or not tx.rows(_matches(wanted.narrowing), id=task_id, **wanted.filter.values):
         return None
     return load_tasks(tx, [task_id], long_text=False)[0]
 
@@ -120,5 +114,9 @@ def find_tasks(tx: Tx, project_id: int, text: str, limit: int) -> list[record.Ta
     ids: list[int] = []
     for search in dict.fromkeys(map(parse_search, (f"#{text}", text) if text.isdecimal() else (text,))):
         wanted = wanted_by(tx, project_id, search)
-        ids += tx.column(_newest(wanted.narrowing), limit=limit, **wanted.values) if wanted.counts else ()
+        if search.task_id is None:
+            for part in wanted.filter.listed(wanted.standings):
+                ids += [task_id for _, task_id in newest(tx, wanted.filter, part, limit)]
+        elif task := matching_task(tx, wanted, search.task_id):
+            ids.append(task.id)
     return load_tasks(tx, list(dict.fromkeys(ids)), long_text=False)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from peewee import SQL, fn
 
+from tam.service.census import IN_PROJECT, state_counts
 from tam.service.dashboard.ledger import Ledger
-from tam.service.filters import IN_PROJECT, state_counts
 from tam.store import Tx
-from tam.store.models import CLOSED, LIVE, Task
+from tam.store.models import CLOSED, LIVE, Place, Task
+from tam.store.shelves import EVERY_TASK
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import FINISHED, TERMINAL
 from tam.times import stamp
@@ -50,9 +51,9 @@ def _between(_: Dialect, closed: bool) -> Query:
 
 @statement
 def _cancellations(_: Dialect) -> Query:
-    # Adding zero keeps the planner on the few cancelled tasks.
-    query = Task.select(Task.since + 0, fn.COUNT(SQL("*"))).where(IN_PROJECT, LIVE, Task.state == "cancelled")
-    return query.where(Task.since + 0 >= Param("start")).group_by(Task.since + 0)
+    cancelled = Place.select(Place.task_id).where(Place.project_id == Param("project"), Place.shelf == EVERY_TASK)
+    query = Task.select(Task.since, fn.COUNT(SQL("*"))).where(Task.since >= Param("start"))
+    return query.where(Task.id.in_(cancelled.where(Place.standing == "cancelled"))).group_by(Task.since)
 
 
 @statement

@@ -13,12 +13,14 @@ from peewee import JOIN, SQL, fn
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.dashboard.search import Narrowing, Search, matching_task, wanted_by
-from tam.service.dashboard.window import Key, Window, around, key_values, paged
+from tam.service.dashboard.window import Key, Window, around, paged
+from tam.service.filters import Plan
+from tam.service.parts import by_age, task_of_place, values_of
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import LIVE, Link, Task
-from tam.store.statement import Dialect, Param, Query, statement
-from tam.table import FINISHED
+from tam.store.statement import Dialect, Param, Query, key_values, statement
+from tam.table import FINISHED, STATES
 
 Step = tuple[int, str, int]
 MOST_GUIDES = 8
@@ -42,13 +44,18 @@ def _may_branch() -> Query:
 
 
 @statement
-def _roots(dialect: Dialect, narrowing: Narrowing, comparison: str | None, rising: bool) -> Query:
+def _roots(dialect: Dialect, narrowing: Narrowing, plan: Plan, comparison: str | None, rising: bool) -> Query:
     query = Task.select(Task.created, Task.id, _may_branch())
-    query = query.where(narrowing.where(dialect, LIVE & (Task.state == Param("state"))))
+    if narrowing.by_id:
+        query = query.where(*narrowing.tests(dialect), dialect.one_of(Task.state, "states"))
+        return paged(query, (Task.created, Task.id), comparison, rising)
+    is_root = None
     if narrowing == Narrowing():
         parent = Task.alias("parent")
-        query = query.where(fn.COALESCE(parent.select(parent.is_deleted).where(parent.id == Task.parent_id), 1) == 1)
-    return paged(query, (Task.created, Task.id), comparison, rising)
+        orphan = fn.COALESCE(parent.select(parent.is_deleted).where(parent.id == Task.parent_id), 1) == 1
+        is_root = task_of_place(dialect, plan).where(orphan)
+    page = by_age(dialect, plan, comparison, rising, is_root).alias("page")
+    return query.where(Task.id.in_(page.select_from(page.c.task_id)))
 
 
 @statement
@@ -119,11 +126,13 @@ class _Walk:
                 ("", *row) for row in self.tx.rows(_below(bool(group), comparison, forward), limit=self.page, **values)
             ]
         else:
-            query = _roots(self.wanted.narrowing, comparison, forward)
-            values = self.wanted.values | key_values(after[1:] if after else ())
-            states = [state for state in self.wanted.counts if (state in FINISHED) == group]
-            rows = [row for state in states for row in self.tx.rows(query, state=state, limit=self.page, **values)]
-            rows = sorted(rows, reverse=not forward)[: self.page]
+            states = tuple(state for state in STATES if (state in FINISHED) == group)
+            values = key_values(after[1:] if after else ()) | {"states": list(states), "limit": self.page}
+            rows = []
+            for part in self.wanted.parts(states):
+                query = _roots(self.wanted.narrowing, part.plan, comparison, forward)
+                rows += self.tx.rows(query, **values, **values_of(self.wanted.filter, part))
+            rows.sort(reverse=not forward)
         if group or not parent:
             self.may_branch |= {task_id: bool(branches) for _, task_id, branches in rows}
         return [(group, created, task_id) for created, task_id, _ in rows]

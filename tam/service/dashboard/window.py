@@ -4,9 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from peewee import Tuple
-
-from tam.store.statement import Param, Query
+from tam.store.statement import Query, from_key, in_order
 
 Item = TypeVar("Item")
 Key = tuple[Any, ...]
@@ -46,11 +44,4 @@ def scan_of(keys: Sequence[Key]) -> Scan:
 
 def paged(query: Query, columns: Sequence[Query], comparison: str | None, rising: bool) -> Query:
     """Order by `columns` and limit. With a comparison, start from the key that `key_values` binds."""
-    if comparison:
-        key = Tuple(*(Param(f"key{place}") for place in range(len(columns))))
-        query = query.where(getattr(Tuple(*columns), f"__{comparison}__")(key))
-    return query.order_by(*(column if rising else column.desc() for column in columns)).limit(Param("limit"))
-
-
-def key_values(key: Sequence[Any]) -> dict[str, Any]:
-    return {f"key{place}": value for place, value in enumerate(key)}
+    return in_order(from_key(query, columns, comparison), columns, rising)
