@@ -63,7 +63,9 @@ def _tasks(rows: list[Row]) -> list[record.Task]:
 
 
 def _with_waits(tx: Tx, tasks: list[record.Task]) -> list[record.Task]:
-    waits = waiting_for(tx, [task for task in tasks if task.is_waiting])
+    if not (waiting := [task for task in tasks if task.is_waiting]):
+        return tasks
+    waits = waiting_for(tx, waiting)
     return [
         task._replace(waiting_for=waits[task.id], waiting_for_more=unlisted_children(tx, task))
         if task.id in waits

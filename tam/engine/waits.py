@@ -149,6 +149,8 @@ def rebuild_all(tx: Tx) -> None:
 
 def follow_change(tx: Tx, before: record.Task, after: record.Task, request: record.Request) -> list[int]:
     """Update the counts after one task was written. Returns the open tasks that no longer wait."""
+    if _seen_by_others(before) == _seen_by_others(after) and not (request.link or request.unlink):
+        return []
     gates: Counter[int] = Counter()
     open_children: Counter[int] = Counter()
     if step := _is_unmet(after) - _is_unmet(before):
@@ -170,6 +172,10 @@ def follow_change(tx: Tx, before: record.Task, after: record.Task, request: reco
     if request.link or request.unlink or before.parent_id != after.parent_id:
         restrand(tx, [after.id])
     return unblocked
+
+
+def _seen_by_others(task: record.Task) -> object:
+    return task.is_deleted, task.parent_id, task.state in FINISHED and task.state
 
 
 def _is_unmet(task: record.Task) -> bool:

@@ -3,6 +3,7 @@
 import json
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 from peewee import SQL, Select, fn
 
@@ -10,6 +11,7 @@ from tam.engine import task as record
 from tam.service.operation import Data
 from tam.service.records import Record, records_of, select_records
 from tam.store import Tx
+from tam.store.base import Row
 from tam.store.models import LIVE, TELLING, Event, Link, Task
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.times import iso
@@ -55,26 +57,37 @@ def _comments_since_last_word(_: Dialect) -> Query:
     return query.where(Event.actor != Param("agent")).order_by(Event.id.desc()).limit(50)
 
 
-def handover(tx: Tx, task: record.Task) -> Data:
-    told = sorted(records_of(tx.rows(_telling_events(), id=task.id))) if task.event_count > 1 else []
-    told = [event for event in told if event.note or event.metadata.get("deliverables")]
-    rejections = [event.note for event in told if event.event == "rejected"]
+class Handover(NamedTuple):
+    """Rows as they were read. Wording them takes as long again, and needs no lock."""
+
+    events: list[Row]
+    dependencies: list[Row]
+    comments: int
+
+    def as_data(self) -> Data:
+        told = [event for event in sorted(records_of(self.events)) if event.note or event.metadata.get("deliverables")]
+        rejections = [event.note for event in told if event.event == "rejected"]
+        left_out = {"comments_total": self.comments} if self.comments > _MOST_OF_A_KIND else {}
+        return left_out | {
+            "notes": [_note(event) for event in told if event.event in ("progress", "rejected", *_ENDINGS)],
+            "reason": rejections[-1] if rejections else None,
+            "comments": [comment_data(event) for event in told if event.event == "commented"],
+            "submissions": [
+                {**_by(event), "result": event.metadata.get("result", "SUCCESS"), **_work(event.metadata)}
+                for event in told
+                if event.event in _RESULTS
+            ],
+            "dependencies": [
+                {"id": task_id, "title": title, **_work(json.loads(submission or "{}"))}
+                for task_id, title, submission in self.dependencies
+            ],
+        }
+
+
+def handover(tx: Tx, task: record.Task) -> Handover:
+    events = tx.rows(_telling_events(), id=task.id) if task.event_count > 1 else []
     dependencies = tx.rows(_finished_dependencies(), id=task.id) if task.depends_on else []
-    left_out = {"comments_total": task.comment_count} if task.comment_count > _MOST_OF_A_KIND else {}
-    return left_out | {
-        "notes": [_note(event) for event in told if event.event in ("progress", "rejected", *_ENDINGS)],
-        "reason": rejections[-1] if rejections else None,
-        "comments": [comment_data(event) for event in told if event.event == "commented"],
-        "submissions": [
-            {**_by(event), "result": event.metadata.get("result", "SUCCESS"), **_work(event.metadata)}
-            for event in told
-            if event.event in _RESULTS
-        ],
-        "dependencies": [
-            {"id": task_id, "title": title, **_work(json.loads(submission or "{}"))}
-            for task_id, title, submission in dependencies
-        ],
-    }
+    return Handover(events, dependencies, task.comment_count)
 
 
 def new_comments(tx: Tx, task: record.Task, agent: str) -> list[Data]:

@@ -1,33 +1,57 @@
 """A worker's actions on a task."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from tam.engine.task import Request, Task
-from tam.engine.transition import teaching, transition
+from tam.engine.transition import Outcome, teaching, transition
 from tam.errors import Conflict
 from tam.service.arguments import Deliverables, Lease, Note, ResultName, TaskId, optional_text
-from tam.service.handover import handover, new_comments
+from tam.service.handover import Handover, handover, new_comments
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.session import Session
-from tam.service.shapes import outcome_data
+from tam.service.shapes import task_data
 from tam.store import Tx
-from tam.table import NOTE_CHARACTERS
+from tam.table import FINISHED, NOTE_CHARACTERS
 from tam.text import required_text
 
 
+class Applied(NamedTuple):
+    """What came of a request, with what its caller needs next. It is worded after the commit, as others wait."""
+
+    outcome: Outcome
+    now: float
+    handover: Handover | None = None
+    comments: list[Data] | None = None
+
+    def as_data(self) -> Data:
+        task, changed, unblocked = self.outcome
+        data = {"task": task_data(task, self.now), "changed": changed}
+        if unblocked or task.state in FINISHED:
+            data["unblocked"] = unblocked
+        if self.handover:
+            data["handover"] = self.handover.as_data()
+        if self.comments is not None:
+            data["comments"] = self.comments
+        return data
+
+
 def act(session: Session, task_id: int, request: Request) -> Data:
-    return session.write(lambda tx: apply(session, tx, session.task(tx, task_id), request))
+    return session.write(lambda tx: apply(session, tx, session.task(tx, task_id), request)).as_data()
 
 
-def apply(session: Session, tx: Tx, task: Task, request: Request) -> Data:
-    """Run a request through the engine, and answer with what its caller needs next."""
-    data = outcome_data(transition(tx, session.caller, task, request), tx.now)
+def apply(session: Session, tx: Tx, task: Task, request: Request) -> Applied:
+    """Run a request through the engine."""
+    outcome = transition(tx, session.caller, task, request)
     if request.verb in ("claim", "ack"):
-        data["handover"] = handover(tx, task)
-    elif request.verb in ("heartbeat", "progress"):
-        data["comments"] = new_comments(tx, task, session.caller.actor)
-    return data
+        return Applied(outcome, tx.now, handover=handover(tx, task))
+    if request.verb in ("heartbeat", "progress"):
+        return Applied(outcome, tx.now, comments=new_comments(tx, task, session.caller.actor))
+    return Applied(outcome, tx.now)
+
+
+def unchanged(tx: Tx, task: Task) -> Applied:
+    return Applied(Outcome(task, False, []), tx.now)
 
 
 @operation("task.claim", effect="write", tool="tam_task_claim", examples=("tam task claim 12 --agent ada --json",))

@@ -8,7 +8,7 @@ from tam.engine.task import Request
 from tam.service.arguments import Lease, TagFilter, Wait
 from tam.service.census import IN_PROJECT, first_lapse
 from tam.service.filters import Filter, task_filter
-from tam.service.lifecycle import apply
+from tam.service.lifecycle import Applied, apply
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.parts import first_picks, newest
@@ -69,24 +69,25 @@ def next_task(
         tasks = load_tasks(tx, upcoming(tx, found, 1))
         return {"task": task_data(tasks[0], tx.now)} if tasks else nothing(tx, found)
 
-    def take(tx: Tx) -> Data | None:
+    def take(tx: Tx) -> Applied | None:
         found = wanted(tx)
         parts = found.candidates(last_leases=True)
         # A row that another caller has locked may not be the one that it takes, so look again before giving up.
         while picked := first_picks(tx, found, parts, 1, "skip") or first_picks(tx, found, parts, 1, "wait"):
-            data = apply(session, tx, session.task(tx, picked[0]), Request("claim", lease_seconds=lease_seconds))
-            if data["task"]["state"] != "blocked":
-                return data
+            applied = apply(session, tx, session.task(tx, picked[0]), Request("claim", lease_seconds=lease_seconds))
+            if applied.outcome.task.state != "blocked":
+                return applied
         return None
 
     def look() -> Data:
         """Only a snapshot can tell why there is nothing: others commit between the queries of a write."""
         while (seen := session.read(peek))["task"] and claim:
             if taken := session.write(take):
-                return taken
+                return taken.as_data()
         return seen
 
-    data = (claim and session.write(take)) or look()
+    taken = session.write(take) if claim else None
+    data = taken.as_data() if taken else look()
     if data["task"] is None and wait:
         for _ in session.changes(wait, lambda: lapse_in):
             data = look()  # a waiter takes the write lock only when there is something to take

@@ -5,7 +5,7 @@ from typing import Annotated
 from tam.engine.task import Request
 from tam.errors import Invalid
 from tam.service.arguments import Assignee, Note, Reason, Submission, TaskId, task_id
-from tam.service.lifecycle import act, apply
+from tam.service.lifecycle import Applied, act, apply
 from tam.service.links import move_dependents
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
@@ -78,14 +78,15 @@ def cancel(
     """Give a task up. What depends on it keeps waiting, unless it has a replacement."""
     request = Request("cancel", note=reason, submission=submission, replacement=replacement)
 
-    def work(tx: Tx) -> Data:
+    def work(tx: Tx) -> Applied:
         task = session.task(tx, id)
-        data = apply(session, tx, task, request)
-        if replacement and data["changed"]:
-            data["unblocked"] = move_dependents(session, tx, task, replacement, data["unblocked"])
-        return data
+        applied = apply(session, tx, task, request)
+        if not (replacement and applied.outcome.changed):
+            return applied
+        unblocked = move_dependents(session, tx, task, replacement, applied.outcome.unblocked)
+        return applied._replace(outcome=applied.outcome._replace(unblocked=unblocked))
 
-    return session.write(work, relink=replacement is not None)
+    return session.write(work, relink=replacement is not None).as_data()
 
 
 @operation("task.reopen", effect="write", tool="tam_task_reopen", leader_tool=True, examples=("tam task reopen 12",))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from tam.engine.task import Task
-from tam.engine.transition import Outcome
 from tam.service.operation import Data
 from tam.table import FINISHED, STATUS_OF_STATE
 from tam.times import iso, iso_at
@@ -47,10 +46,3 @@ def only(task: Data, fields: Sequence[str]) -> Data:
     """Some keys of a task's data. A list that was cut short keeps its notice."""
     notice = [_MORE] if _MORE in task and "waiting_for" in fields else []
     return {field: task[field] for field in (*fields, *notice)}
-
-
-def outcome_data(outcome: Outcome, now: float) -> Data:
-    data = {"task": task_data(outcome.task, now), "changed": outcome.changed}
-    if outcome.unblocked or outcome.task.state in FINISHED:
-        data["unblocked"] = outcome.unblocked
-    return data

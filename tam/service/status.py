@@ -57,7 +57,7 @@ def brief(session: Session) -> Data:
         data: Data = {"agent": caller.agent, "role": caller.role, "project": project.name, "tasks": []}
         for task in tasks:
             whole = task_data(task, tx.now)
-            data["tasks"].append(only(whole, _BRIEF_FIELDS) | {"handover": handover(tx, task)})
+            data["tasks"].append(only(whole, _BRIEF_FIELDS) | {"handover": handover(tx, task).as_data()})
         data["tasks_total"] = wanted.census.count(standings(), HOLDER_MARK + caller.agent) if caller.agent else 0
         if caller.rights == "leader":
             data |= attention(tx, wanted.census, _BRIEF_TASKS)

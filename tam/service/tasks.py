@@ -6,16 +6,15 @@ from tam.engine import task as record
 from tam.engine.creation import Draft, create_tasks
 from tam.engine.loading import load_tasks
 from tam.engine.task import Request
-from tam.engine.transition import Outcome
 from tam.errors import Conflict, Invalid
 from tam.service.arguments import Priority, StatusName, TaskId, optional_text, task_id, task_ids
-from tam.service.lifecycle import act, apply
+from tam.service.lifecycle import Applied, act, apply, unchanged
 from tam.service.links import first_reviewed, neighbours, relinking, require_linkable
 from tam.service.operation import Data, operation
 from tam.service.parameter import Arg
 from tam.service.records import latest_records
 from tam.service.session import Session
-from tam.service.shapes import outcome_data, task_data
+from tam.service.shapes import task_data
 from tam.store import Tx
 from tam.store.models import KEYED, Task
 from tam.store.statement import Dialect, Param, Query, statement
@@ -135,14 +134,14 @@ def update(
         raise Invalid("nothing to update; give at least one field")
     columns = {column: value for column, value in given.values() if column != "status"}
 
-    def work(tx: Tx) -> Data:
+    def work(tx: Tx) -> Applied:
         task = session.task(tx, id)
         require_linkable(tx, task.project_id, [parent] if parent else [])
         left = [task.parent] if "parent" in given and task.parent and task.parent != parent else []
         request = Request(_verb_for(task, status), columns=columns, fields=tuple(given), if_revision=if_revision)
         return apply(session, tx, task, request._replace(unlinks_reviewed=first_reviewed(tx, left)))
 
-    return session.write(work, relink="parent" in given)
+    return session.write(work, relink="parent" in given).as_data()
 
 
 def _verb_for(task: record.Task, status: str | None) -> str:
@@ -168,12 +167,12 @@ def depend(
     if not on:
         raise Invalid("on cannot be empty")
 
-    def work(tx: Tx) -> Data:
+    def work(tx: Tx) -> Applied:
         task = session.task(tx, id)
         request = relinking(tx, task, remove=on) if remove else relinking(tx, task, add=on)
-        return apply(session, tx, task, request) if request else outcome_data(Outcome(task, False, []), tx.now)
+        return apply(session, tx, task, request) if request else unchanged(tx, task)
 
-    return session.write(work, relink=True)
+    return session.write(work, relink=True).as_data()
 
 
 @operation(
@@ -192,12 +191,12 @@ def comment(
 def delete(session: Session, id: TaskId) -> Data:
     """Delete a task. `restore` undoes it."""
 
-    def work(tx: Tx) -> Data:
+    def work(tx: Tx) -> Applied:
         task = session.task(tx, id)
         request = Request("delete", unlinks_reviewed=first_reviewed(tx, neighbours(tx, task)))
         return apply(session, tx, task, request)
 
-    return session.write(work, relink=True)
+    return session.write(work, relink=True).as_data()
 
 
 @operation("task.restore", effect="write", examples=("tam task restore 12",))
@@ -205,14 +204,14 @@ def restore(session: Session, id: TaskId) -> Data:
     """Bring a deleted task back, with its links."""
     from tam.service.projects import ensure_project
 
-    def work(tx: Tx) -> Data:
+    def work(tx: Tx) -> Applied:
         task = session.task(tx, id, deleted_too=True)
         if not task.is_deleted:
-            return outcome_data(Outcome(task, False, []), tx.now)
+            return unchanged(tx, task)
         key = tx.value(_key_of(), id=id)
         if key and (other := tx.value(_with_key(), project=task.project_id, key=key)):
             raise Conflict(f"task {other} now has the idempotency key of task {id}; delete it first", task_id=id)
         ensure_project(tx, task.project)
         return apply(session, tx, task, Request("restore"))
 
-    return session.write(work, relink=True)
+    return session.write(work, relink=True).as_data()

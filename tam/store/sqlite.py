@@ -6,7 +6,6 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -19,7 +18,7 @@ from tam.settings.files import unwritable
 from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
 from tam.store.statement import Dialect, Insert, Query, Statement, in_order
-from tam.store.turns import turn_to_write
+from tam.store.turns import Turn
 
 # A writer waits as long as the one before it is visibly writing, and this long once it is not.
 STALL_SECONDS = 15.0
@@ -81,8 +80,16 @@ class SqliteStore(Store):
         self._thread = threading.local()
 
     def transact(self, mode: Mode, work: Callable[[Tx], T]) -> T:
-        with nullcontext() if mode == "read" else turn_to_write(self.location):
+        if mode == "read":
             return self.patiently(lambda: self._attempt(mode, work))
+        with Turn(self.location) as turn:
+
+            def then_wake_next(tx: Tx) -> T:
+                result = work(tx)
+                turn.wake_next()
+                return result
+
+            return self.patiently(lambda: self._attempt(mode, then_wake_next))
 
     def new_task_ids(self, count: int) -> Sequence[int]:
         last = self.database.execute_sql("SELECT max(seq) FROM sqlite_sequence WHERE name = 'task'").fetchone()[0]

@@ -53,7 +53,7 @@ def detail(reply: Reply) -> Lines:
     yield from description(task)
     if task["submission"]:
         yield from section("Result", result(task["submission"]))
-    yield from comments(session.read(lambda tx: handover(tx, session.task(tx, task["id"])))["comments"])
+    yield from comments(session.read(lambda tx: handover(tx, session.task(tx, task["id"]))).as_data()["comments"])
     yield from section("History", entries_of_task(session.call("task.history", id=task["id"]), 2))
     if task["state"] == "submitted" and session.caller.is_human:
         # Naming the submission keeps a decision from landing on a later one.
