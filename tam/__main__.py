@@ -4,12 +4,20 @@ import gc
 import os
 import sys
 
+from tam.deferred import deferring
+
+# By peewee and typer. Importing them would add an eighth to a call.
+_SELDOM_USED = ("calendar", "hashlib", "shellingham", "socket", "subprocess")
+
 
 def main() -> None:
     # Start-up makes no garbage, so collecting during it is lost time. `tam.cli.dispatch` turns it back on.
     gc.disable()
     try:
-        import tam.store  # noqa: F401 - before anything else imports peewee, to keep unused drivers from loading
+        with deferring(*_SELDOM_USED):
+            import typer  # noqa: F401
+
+            import tam.store  # noqa: F401 - before anything else imports peewee, to keep unused drivers from loading
         from tam.cli.tree import run
         from tam.launch import COMMANDS, open_dashboard
 

@@ -1,6 +1,5 @@
 """Recognising a request that was already carried out, so that it can succeed again and change nothing."""
 
-import hashlib
 import json
 
 from tam.engine.caller import Caller
@@ -39,6 +38,8 @@ def _decided(task: Task, request: Request) -> bool:
 
 
 def _terms(request: Request) -> str:
+    import hashlib  # slow to load, and only a leader's decisions need it
+
     reason = None if request.verb == "accept" else request.note
     terms = (request.verb, reason, request.to, request.reopen, request.replacement)
     return hashlib.sha256(json.dumps(terms).encode()).hexdigest()[:16]

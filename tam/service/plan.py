@@ -1,6 +1,5 @@
 """Loading a whole graph of tasks in one transaction."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple, cast
@@ -59,6 +58,8 @@ def plan(
     The file is {"name": …, "tasks": [{"key", "title", "description", "priority", "tags", "review",
     "depends_on", "parent"}]}, in any order. Only key and title are required.
     """
+    import hashlib  # slow to load, and the MCP server loads every operation
+
     items = cast(list[PlanItem], tasks)
     content = json.dumps(sorted(items, key=lambda item: item.key)).encode()
     identity = f"name:{name}" if name else f"content:{hashlib.sha256(content).hexdigest()}"

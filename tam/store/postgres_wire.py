@@ -11,10 +11,11 @@ import psycopg
 from psycopg.adapt import Buffer, Dumper, Loader
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8Dumper, IntLoader
+from psycopg.types.string import StrDumper
 
 from tam.errors import Invalid, TamError, Unavailable
 from tam.settings import redacted, scrubbed
-from tam.store.base import Values
+from tam.store.base import Row, Values
 from tam.store.statement import Delete, Insert
 from tam.text import to_json
 
@@ -92,7 +93,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
         first = list(islice(rest, _COPY_ROWS))
         rows = chain(first, rest)
         if self.may_split and len(first) == _COPY_ROWS:
-            return self._copy(f"COPY {table} ({columns}) FROM STDIN", map(itemgetter(*statement.columns), rows))
+            return self._copy(f"COPY {table} ({columns}) FROM STDIN", [*map(itemgetter(*statement.columns), rows)])
         sql = f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, %s)"
         batch: list[str] = []
         count = size = 0
@@ -113,11 +114,14 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
             sql = f"DELETE FROM {statement.table} WHERE ({columns}) IN (VALUES {','.join([marks] * len(batch))})"
             self.queue(sql, list(chain.from_iterable(batch)))
 
-    def _copy(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> int:
+    def _copy(self, sql: str, rows: list[Row]) -> int:
         """Dearer in round trips, but the server loads rows while the next ones are made."""
         if self._queue:
             self._send()
         cursor = self.cursor()
+        text = "".join(filter(str.__instancecheck__, chain.from_iterable(rows)))
+        if _escaped(text) == text:  # then the driver's own way will do, which is several times quicker
+            cursor.adapters.register_dumper(str, StrDumper)
         with cursor.copy(sql) as copy:
             for row in rows:
                 copy.write_row(row)

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from functools import partial
+from statistics import median
 
 from tam.service import find_operation
 from tests.bench.harness import KIND_NAMES
@@ -70,9 +71,16 @@ def run(bench):
             )
             yield worst(name, {probe: large / small for probe, (small, large) in calls[words].items()}, "×", MCP_GROWTH)
         yield worst(f"{kind_name}, `--json`, any shape", commands, "×", CLI_GROWTH)
+        yield _two_tags(bench, kind, kind_name)
         rows = [[probe, *(ms[probe][1] for ms in calls.values())] for probe in _PROBES]
         tables.append(Table(f"{kind_name}: ms for an MCP call on the large board", ("Call", *calls), rows))
     yield from tables
+
+
+def _two_tags(bench, kind, kind_name):
+    with bench.board(bench.large, kind=kind) as board, board.mcp(*_CALLER) as client:
+        ms = median(client.call("tam_task_list", tag=[COMMON_TAG, "bug"]).ms for _ in range(bench.rounds(9)))
+    return Row(f"{kind_name}, MCP: a list by two tags, each on a quarter of {bench.large:,} tasks", ms, "ms")
 
 
 def _measure(bench, kind, shape, size):

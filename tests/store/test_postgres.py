@@ -97,6 +97,12 @@ def test_awkward_text_is_stored_and_searched_exactly(board):
     check()
 
 
+@pytest.mark.parametrize("odd", ["plain", "a\0b", "a\1Nb", "\\N\t\n"])
+def test_awkward_text_survives_a_bulk_load(board, odd):
+    tasks = [{"key": str(number), "title": "x", "description": odd * (number == 299)} for number in range(300)]
+    assert board.task(board.human("plan", tasks=tasks)["ids"]["299"])["description"] == odd
+
+
 def test_a_refusal_or_a_dry_run_uses_up_no_ids(board):
     board.human("plan", tasks=[{"key": "a", "title": "a"}], dry_run=True)
     board.human.refused("plan", tasks=[{"key": "a", "title": "a", "depends_on": ["a"]}])

@@ -14,11 +14,12 @@ from tam.service.filters import Part, Plan
 from tam.service.parts import every_place, values_of
 from tam.store import Tx
 from tam.store.models import CLOSED, FREE_STATES, QUEUED, UNDER_WAY, Place, Task
+from tam.store.shelves import standings
 from tam.store.statement import Dialect, Query, key_values, statement
 from tam.table import FINISHED
 
 MOST_COUNTED = 1000  # of a filtered lane
-_FEW_PLACES = 500  # below this, sorting a filter's tasks is quicker than looking for them in a run
+_PAGE = 200  # about as many as a screen reads of one run
 
 
 class _Run(NamedTuple):
@@ -72,8 +73,12 @@ def _count(dialect: Dialect, narrowing: Narrowing, few: Plan | None, lane: str, 
     return some.alias("found").select_from(fn.COUNT(SQL("*")))
 
 
-def _few(wanted: Wanted, part: Part) -> Plan | None:
-    return part.plan if part.places < _FEW_PLACES and not (wanted.is_everything or wanted.narrowing.by_id) else None
+def _few(wanted: Wanted, run: _Run, part: Part) -> Plan | None:
+    """Sorting a part costs its places. Finding a page of them in the run costs more, the rarer they are."""
+    if wanted.is_everything or wanted.narrowing.by_id:
+        return None
+    walk = _PAGE * wanted.filter.census.count(standings(run.states)) / part.places
+    return part.plan if part.places < walk else None
 
 
 def read_lanes(
@@ -106,8 +111,8 @@ def read_lanes(
 def _size(tx: Tx, wanted: Wanted, lane: str, place: int, part: Part) -> int:
     if part.is_tallied and not wanted.narrowing.by_id:
         return part.places
-    size: int = tx.value(_count(wanted.narrowing, _few(wanted, part), lane, place), **values_of(wanted.filter, part))
-    return size
+    query = _count(wanted.narrowing, _few(wanted, _RUNS[lane][place], part), lane, place)
+    return int(tx.value(query, **values_of(wanted.filter, part)))
 
 
 def _scan(
@@ -118,7 +123,8 @@ def _scan(
         passed = key and (place < key[0] if forward else place > key[0])
         if not passed and len(found) < limit:
             start = key_values(key[1:]) if key and key[0] == place else {}
-            query = _keys(wanted.narrowing, _few(wanted, part), lane, place, forward, bool(start))
+            few = _few(wanted, _RUNS[lane][place], part)
+            query = _keys(wanted.narrowing, few, lane, place, forward, bool(start))
             rows = tx.rows(query, limit=limit - len(found), **start, **values_of(wanted.filter, part))
             found += [(place, *row) for row in rows]
     return found
