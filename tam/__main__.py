@@ -7,14 +7,14 @@ import sys
 from tam.deferred import deferring
 
 # By peewee and typer. Importing them would add an eighth to a call.
-_SELDOM_USED = ("calendar", "hashlib", "shellingham", "socket", "subprocess")
+SELDOM_USED = ("calendar", "hashlib", "shellingham", "socket", "subprocess")
 
 
 def main() -> None:
     # Start-up makes no garbage, so collecting during it is lost time. `tam.cli.dispatch` turns it back on.
     gc.disable()
     try:
-        with deferring(*_SELDOM_USED):
+        with deferring(*SELDOM_USED):
             import typer  # noqa: F401
 
             import tam.store  # noqa: F401 - before anything else imports peewee, to keep unused drivers from loading

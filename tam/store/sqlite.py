@@ -14,7 +14,7 @@ from typing import Any
 import peewee
 
 from tam.errors import TamError, Unavailable
-from tam.settings.files import unwritable
+from tam.settings.files import make_private_folder, unwritable
 from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
 from tam.store.statement import Dialect, Insert, Query, Statement, in_order
@@ -164,7 +164,7 @@ class SqliteStore(Store):
 
     def _create_file(self) -> None:
         try:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private_folder(self.path.parent)
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         except OSError as error:
             if not os.path.lexists(self.path):

@@ -3,7 +3,9 @@
 import sys
 from itertools import count
 from statistics import median
+from textwrap import indent
 
+from tam.__main__ import SELDOM_USED
 from tests.bench.results import Row, Table, at_most
 from tests.bench.script import Player, play_days
 from tests.bench.timing import require, timed
@@ -11,8 +13,9 @@ from tests.bench.timing import require, timed
 TITLE = "Start-up"
 ABOUT = (
     "The empty command imports typer and peewee, with the database drivers that SQLite does not need hidden, "
-    "and prints a word. tam also starts with the garbage collector off and skips the interpreter's teardown, "
-    "so the second row gives the empty command the same two savings."
+    "and prints a word. tam also starts with the garbage collector off, puts off the imports that those two seldom "
+    "need, and skips the interpreter's teardown. The tuned one has the same three savings, and so is the least that "
+    "any tam command could take."
 )
 EVERYDAY = ("status", "task list", "task show", "task next", "task next --claim", "task add", "task update")
 EVERYDAY += ("task progress", "task done")
@@ -28,7 +31,17 @@ def main():
 """
 _PROGRAMS = {
     "empty": f"{_EMPTY}app()\n",
-    "tuned": f"import gc, os\ngc.disable()\n{_EMPTY}try:\n    app()\nfinally:\n    os._exit(0)\n",
+    "tuned": f"""\
+import gc, os
+gc.disable()
+from tam.deferred import deferring
+with deferring(*{SELDOM_USED}):
+{indent(_EMPTY, "    ")}
+try:
+    app()
+finally:
+    os._exit(0)
+""",
 }
 
 
@@ -49,6 +62,7 @@ def run(bench):
     ms = {label: found[label, player] for label in EVERYDAY}
     empty, tuned, slowest = median(samples["empty"]), median(samples["tuned"]), max(ms, key=ms.get)
     yield Row("Slowest everyday `--json` call, to an empty command", ms[slowest] / empty, "×", at_most(1.2), slowest)
-    yield Row("The same, to an empty command with tam's two savings", ms[slowest] / tuned, "×")
-    rows = [[label, value, value / empty] for label, value in ({"the empty command": empty} | ms).items()]
+    yield Row("The same, to the tuned empty command", ms[slowest] / tuned, "×")
+    floors = {"the empty command": empty, "the tuned empty command": tuned}
+    rows = [[label, value, value / empty] for label, value in (floors | ms).items()]
     yield Table(f"On {bench.medium:,} tasks:", ("Command", "ms", "To the empty command"), rows)
