@@ -10,6 +10,7 @@ from tam.store import Tx
 from tam.store.models import FREE_STATES, LIVE, NOT_WAITING, SearchText, Task
 from tam.store.shelves import (
     EVERY_TASK,
+    FAILURES_AT_LAST_LEASE,
     HOLDER_MARK,
     LAST_LEASE,
     LEASE,
@@ -20,10 +21,9 @@ from tam.store.shelves import (
     standings,
 )
 from tam.store.statement import Dialect, Param, Query
-from tam.table import FAILURES_BEFORE_BLOCK
 from tam.text import fold
 
-ON_LAST_LEASE = Task.failures >= FAILURES_BEFORE_BLOCK - 1
+ON_LAST_LEASE = Task.failures >= FAILURES_AT_LAST_LEASE
 
 # What a task's own row says if it is of each kind.
 KINDS = {

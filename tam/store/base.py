@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import peewee
 
-from tam.store.models import Tally
+from tam.store.models import TALLY_KEY, Tally
 from tam.store.statement import Dialect, Param, Query, Statement, statement
 
 T = TypeVar("T")
@@ -20,7 +20,7 @@ Values = Mapping[str, Any]
 # which tasks exist or how they are linked, so it runs alone. SQLite runs every writer alone.
 Mode = Literal["read", "write", "relink"]
 
-_TALLY_COLUMNS = ("project_id", "shelf", "standing", "priority", "tasks")
+_TALLY_COLUMNS = (*TALLY_KEY, "tasks")
 
 
 @statement
@@ -64,6 +64,9 @@ class Tx:
 
     def run_many(self, statement: Statement, rows: Iterable[Values]) -> None:
         self.store.database.cursor().executemany(self.sql(statement), rows)
+
+    def run_alone(self) -> None:
+        """Make sure that no other writer runs beside this one. That may begin the transaction again, as a relink."""
 
     def at_commit(self, statement: Statement, values: Values) -> None:
         """Write as part of the commit, one transaction at a time.

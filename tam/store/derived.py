@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from tam.store.base import Row, Tx, Values
-from tam.store.models import Place, SearchText, Tally, Task
+from tam.store.models import PLACE_KEY, TALLY_KEY, Place, SearchText, Tally, Task
 from tam.store.shelves import shelves_of, standing_of
 from tam.store.statement import Dialect, Param, Query, delete, insert, statement, update_by_id
 from tam.text import fold
@@ -14,7 +14,6 @@ PLACE_SOURCES = (
     *("assigned_agent", "lease_expires_at", "failures", "gates", "open_children", "stranded_since"),
 )
 TEXT_SOURCES = ("id", "title", "origin", "content")
-PLACE_COLUMNS = ("project_id", "shelf", "standing", "priority", "created", "task_id")
 
 
 def task_columns(names: Iterable[str]) -> list[Query]:
@@ -49,6 +48,10 @@ def places_of(task: Values) -> set[Row]:
     return {(task["project_id"], shelf, *rest) for shelf in shelves_of(task)}
 
 
+def tally_of(place: Row) -> Row:
+    return place[: len(TALLY_KEY)]
+
+
 def move_tasks(tx: Tx, changes: Iterable[tuple[Values | None, Values]]) -> None:
     """Bring places and tallies in line with rows that have changed. Each change is (before, after)."""
     left: list[Row] = []
@@ -60,9 +63,9 @@ def move_tasks(tx: Tx, changes: Iterable[tuple[Values | None, Values]]) -> None:
             taken += new - old
     for change, places, step in ((delete, left, -1), (insert, taken, 1)):
         if places:
-            tx.run_many(change(Place, PLACE_COLUMNS), [dict(zip(PLACE_COLUMNS, row, strict=True)) for row in places])
+            tx.run_many(change(Place, PLACE_KEY), [dict(zip(PLACE_KEY, row, strict=True)) for row in places])
             for place in places:
-                tx.tally_changes[place[:4]] += step
+                tx.tally_changes[tally_of(place)] += step
 
 
 def index_tasks(tx: Tx, tasks: Sequence[Values]) -> None:

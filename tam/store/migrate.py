@@ -49,6 +49,7 @@ def migrate(store: "SqliteStore") -> None:
         raise TamError(f"{store.location} is another program's database, not a tam board")
     store.pragma("journal_mode = WAL")
     database.execute_sql("BEGIN IMMEDIATE")
+    backup = None
     try:
         found = store.pragma("user_version")
         schema.refuse_newer(found, store.location)
@@ -56,7 +57,7 @@ def migrate(store: "SqliteStore") -> None:
             return
         if database.table_exists("task"):
             if database.execute_sql("SELECT 1 FROM project UNION ALL SELECT 1 FROM task LIMIT 1").fetchall():
-                _keep_backup(store.path, _BACKUP_SUFFIXES.get(found, ".bak.v3"))
+                backup = _keep_backup(store.path, _BACKUP_SUFFIXES.get(found, ".bak.v3"))
             _upgrade(store, found)
         else:
             schema.create_tables(database)
@@ -64,8 +65,11 @@ def migrate(store: "SqliteStore") -> None:
         _describe_indexes(store)
         _guard_against_old_programs(store)
         store.pragma(f"user_version = {FORMAT}")
+        backup = None
         database.execute_sql("COMMIT")
     finally:
+        if backup:  # nothing was changed, and each further try would leave another copy
+            backup.unlink()
         if database.connection().in_transaction:
             database.execute_sql("ROLLBACK")
 
@@ -81,15 +85,17 @@ def copy_database(source: Path, target: Path) -> None:
         copy.execute("PRAGMA journal_mode = DELETE")
 
 
-def _keep_backup(path: Path, suffix: str) -> None:
+def _keep_backup(path: Path, suffix: str) -> Path:
     """An earlier backup may be of other data, so it neither stands in for this one nor is overwritten."""
     names = (path.with_name(path.name + suffix + (f".{number}" if number else "")) for number in count())
     try:
         for draft in path.parent.glob(f".{glob.escape(path.name + suffix)}.*"):  # of a migration that was killed
             draft.unlink()
-        copy_database(path, next(name for name in names if not name.exists()))
+        backup = next(name for name in names if not name.exists())
+        copy_database(path, backup)
     except OSError as error:
         raise unwritable(path.parent, error.strerror) from None
+    return backup
 
 
 def _columns(store: "SqliteStore", table: str) -> set[str]:

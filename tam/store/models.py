@@ -131,6 +131,10 @@ class PlanKey(Model):
         primary_key = CompositeKey("project_id", "plan", "key")
 
 
+TALLY_KEY = ("project_id", "shelf", "standing", "priority")
+PLACE_KEY = (*TALLY_KEY, "created", "task_id")
+
+
 class Place(Model):
     """Derived: each undeleted task, once on each of its shelves, in the order that lists and the queue read."""
 
@@ -143,7 +147,7 @@ class Place(Model):
 
     class Meta:
         table_name = "task_place"
-        primary_key = CompositeKey("project_id", "shelf", "standing", "priority", "created", "task_id")
+        primary_key = CompositeKey(*PLACE_KEY)
 
 
 class SearchText(Model):
@@ -167,7 +171,7 @@ class Tally(Model):
 
     class Meta:
         table_name = "task_tally"
-        primary_key = CompositeKey("project_id", "shelf", "standing", "priority")
+        primary_key = CompositeKey(*TALLY_KEY)
 
 
 DERIVED = (Place, SearchText, Tally)

@@ -73,6 +73,10 @@ def _limits(silence: float) -> str:
     return ";".join(f"SET LOCAL {name} = {limit * 1000:.0f}" for name, limit in seconds.items())
 
 
+class _MustRunAlone(Exception):
+    pass
+
+
 class _Tx(Tx):
     def __init__(self, store: Store, mode: Mode, now: float, connection: Connection) -> None:
         super().__init__(store, mode, now)
@@ -97,6 +101,10 @@ class _Tx(Tx):
         else:
             for values in rows:
                 self.run(statement, **values)
+
+    def run_alone(self) -> None:
+        if self.mode == "write":
+            raise _MustRunAlone
 
     def _insert(self, statement: Insert, rows: Iterable[Values]) -> None:
         table = statement.table
@@ -147,6 +155,9 @@ class PostgresStore(Store):
                 if self._committed(tx):
                     return result
                 fault = "the connection was lost"
+            except _MustRunAlone:
+                mode = "relink"
+                continue
             except psycopg.Error as error:
                 if not (connection.closed or isinstance(error, _RACES)):
                     raise self._explained(error) from None

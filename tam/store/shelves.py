@@ -17,6 +17,7 @@ TAG_MARK, HOLDER_MARK = "+", "@"
 
 # A last lease is one whose lapse would be the failure that blocks the task.
 HOLDS = (UNHELD, RESERVATION, LEASE, LAST_LEASE) = ("", "reserved", "leased", "last-lease")
+FAILURES_AT_LAST_LEASE = FAILURES_BEFORE_BLOCK - 1
 # A task is stranded while something that it waits for is cancelled.
 WAITS = (NO_WAIT, WAIT, STRANDING) = ("", "waiting", "stranded")
 LEASES = (LEASE, LAST_LEASE)
@@ -49,7 +50,7 @@ def standing_of(task: Values) -> str:
     if task.get("lease_expires_at") is None:
         hold = UNHELD if task.get("assigned_agent") is None else RESERVATION
     else:
-        hold = LAST_LEASE if task.get("failures", 0) >= FAILURES_BEFORE_BLOCK - 1 else LEASE
+        hold = LAST_LEASE if task.get("failures", 0) >= FAILURES_AT_LAST_LEASE else LEASE
     if task.get("stranded_since") is None:
         wait = WAIT if task.get("gates") or task.get("open_children") else NO_WAIT
     else:

@@ -21,11 +21,6 @@ def children(dialect: Dialect) -> Query:
 
 
 @statement
-def _lock(dialect: Dialect) -> Query:
-    return dialect.locked(Task.select(Task.id).where(dialect.one_of(Task.id, "ids")), Task, False)
-
-
-@statement
 def _causes(dialect: Dialect, everywhere: bool) -> Query:
     """Tasks that are stranded or should be, each with the times from its dependencies and from its parent."""
     other = Task.alias("other")
@@ -56,8 +51,7 @@ def out_of_date(tx: Tx, ids: Collection[int] | None = None) -> list[tuple[Values
 def restrand(tx: Tx, ids: Collection[int]) -> None:
     """Work it out again for tasks whose dependencies or parent have changed, and for all below them."""
     while ids:  # a level of the tree at a time
-        if tx.mode == "write":  # so that the next query sees what any writer before this one has done
-            tx.rows(_lock(), ids=list(ids))
+        tx.run_alone()  # unlike the counts of waits, two changes to this do not commute
         ids = _store(tx, out_of_date(tx, ids))
 
 

@@ -9,7 +9,7 @@ import pytest
 from tam.errors import TamError
 from tam.exchange.doctor import examine
 from tests.support.board import Board, finish, start_tam
-from tests.support.postgres import USER
+from tests.support.postgres import PASSWORD, USER
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -23,6 +23,13 @@ def old_file(folder, version):
     with connect(path) as database:
         database.executescript((DATA / f"tam-v{version}.sql").read_text(encoding="utf-8"))
     return path
+
+
+def old_database(cluster):
+    url = cluster.new_database()
+    with cluster.admin(url.rpartition("/")[2]) as admin:
+        admin.execute(f"SET ROLE {USER};" + (DATA / "tam-v3-postgres.sql").read_text(encoding="utf-8"))
+    return url
 
 
 def columns(database, table):
@@ -109,15 +116,39 @@ def test_format_3_opens_on_postgres_for_clients_that_start_together(cluster):
             indexes = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'tam'"
             return [admin.execute(f"{query} ORDER BY 1").fetchall() for query in (relations, indexes)]
 
-    url, fresh = cluster.new_database(), cluster.new_database()
+    url, fresh = old_database(cluster), cluster.new_database()
     with cluster.admin(url.rpartition("/")[2]) as admin:
-        admin.execute(f"SET ROLE {USER};" + (DATA / "tam-v3-postgres.sql").read_text(encoding="utf-8"))
         before = rows_of(admin.execute)
     processes = [start_tam("--db", url, "--json", "project", "list") for _ in range(4)]
     assert [finish(process).data[0]["name"] for process in processes] == ["web"] * 4
     with Board(url) as board, Board(fresh):
         check_format_3(board, before)
     assert shape(url) == shape(fresh)
+
+
+@pytest.mark.parametrize("first", [USER, "admin"])
+def test_every_role_keeps_its_rights_whoever_upgrades(cluster, first):
+    name = old_database(cluster).rpartition("/")[2]
+    guest = f"Guest-{name}"
+    with cluster.admin(name) as admin:
+        admin.execute(f"CREATE ROLE \"{guest}\" LOGIN PASSWORD '{PASSWORD}'")
+        for things in ("SCHEMA", "ALL TABLES IN SCHEMA", "ALL SEQUENCES IN SCHEMA"):
+            admin.execute(f'GRANT ALL ON {things} tam TO "{guest}"')
+    with pytest.raises(TamError, match=f"once as its owner, {USER}"):
+        Board(cluster.url(name, user=guest))
+    for user in (first, USER, guest):
+        with Board(cluster.url(name, user=user)) as board:
+            assert board.human("task.done", id=board.add())["task"]["state"] == "completed"
+
+
+def test_a_migration_that_fails_leaves_no_backup_to_pile_up(tmp_path):
+    path = old_file(tmp_path, 3)
+    with connect(path) as database:
+        database.execute("CREATE TABLE task_place (x)")
+        before = list(database.iterdump())
+        with pytest.raises(TamError, match="task_place"):
+            Board(str(path))
+        assert (list(database.iterdump()), backups(tmp_path)) == (before, [])
 
 
 def test_a_client_carries_on_when_an_older_backup_is_restored_under_it(sqlite_board, tmp_path):

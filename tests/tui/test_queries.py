@@ -146,4 +146,5 @@ def test_reading_a_filter():
     assert parse_search('login  #12 @"a b" +Bug P2 is:in-p "#7"') == Search(
         ("login", "#7"), 12, "a b", ("bug",), 2, "in_progress"
     )
+    assert parse_search("+api,UI,").tags == ("api", "ui")
     assert parse_search("p9 # @ " + "#" + "9" * 30).task_id is None

@@ -13,15 +13,15 @@ from tam.exchange.lines import EVENT_COUNTS
 from tam.exchange.snapshot import page_of, pages
 from tam.store import Tx
 from tam.store.derived import (
-    PLACE_COLUMNS,
     PLACE_SOURCES,
     TEXT_SOURCES,
     places_of,
     search_text,
+    tally_of,
     task_columns,
     task_pages,
 )
-from tam.store.models import Event, Link, Place, SearchText, Tally, Task
+from tam.store.models import PLACE_KEY, TALLY_KEY, Event, Link, Place, SearchText, Tally, Task
 from tam.store.statement import Dialect, Query, statement, update_by_id
 from tam.store.strandings import out_of_date
 from tam.table import FINISHED
@@ -57,7 +57,7 @@ def _texts(_: Dialect) -> Query:
 
 @statement
 def _places(_: Dialect) -> Query:
-    return Place.select(*(getattr(Place, name) for name in PLACE_COLUMNS))
+    return Place.select(*(getattr(Place, name) for name in PLACE_KEY))
 
 
 @statement
@@ -67,7 +67,7 @@ def _stray_search_text(_: Dialect) -> Query:
 
 @statement
 def _tallies(_: Dialect) -> Query:
-    return Tally.select(Tally.project_id, Tally.shelf, Tally.standing, Tally.priority, Tally.tasks)
+    return Tally.select(*(getattr(Tally, name) for name in TALLY_KEY), Tally.tasks)
 
 
 def _miscounted(tx: Tx) -> Iterator[dict[str, int]]:
@@ -95,7 +95,7 @@ def _misplaced(tx: Tx) -> tuple[list[int], list[int]]:
     for page in task_pages(tx, PLACE_SOURCES):
         for task in page:
             places = places_of(task)
-            tallies.update(place[:4] for place in places)
+            tallies.update(map(tally_of, places))
             if stored.pop(task["id"], set()) != places:
                 tasks.append(task["id"])
     return [*tasks, *stored], sorted({key[0] for key, off in tallies.items() if off}, key=str)

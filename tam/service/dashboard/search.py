@@ -36,13 +36,14 @@ class Search(NamedTuple):
 
 def parse_search(text: str) -> Search:
     """`#12`, `@agent`, `+tag`, `p1` and `is:state`; the rest, and anything in quotes, is text to find."""
-    words, tags, terms = [], [], {}
+    words, terms = [], {}
+    tags: list[str] = []
     for part in re.findall(r'[@+]?"[^"]*"|\S+', text.replace("\0", "").encode(errors="replace").decode()):
         term = _TERM.fullmatch(part)
         if term is None:
             words.append(part.strip('"'))
         elif term["tag"]:
-            tags.append(term["tag"].strip('"').lower())
+            tags += filter(None, map(str.strip, term["tag"].strip('"').lower().split(",")))
         else:
             terms[term.lastgroup] = term[term.lastgroup or 0].strip('"')
     state = terms.get("state", "").lower().replace("-", "_")
