@@ -4,6 +4,8 @@ The models are bound to no database: queries on them run through `Tx`. Flags are
 UTC text or Unix seconds, as the Rust tam stored them. A column's DEFAULT fills it in older rows.
 """
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from peewee import SQL, BigAutoField, BigIntegerField, CompositeKey, IntegerField, Model, TextField
@@ -177,19 +179,25 @@ class Tally(Model):
 DERIVED = (Place, SearchText, Tally)
 MODELS = (Project, FormerName, Task, Event, Link, PlanKey, *DERIVED)
 
+
+def _state_among(*states: str) -> Any:
+    return reduce(or_, (Task.state == state for state in states))
+
+
+# No list here is an IN: for three or more values, SQLite would build a table of them at each write and each query.
 # SQLite uses a partial index only for a query that repeats its condition, so both take it from here.
 LIVE = Task.is_deleted == 0
 NOT_WAITING = (Task.gates == 0) & (Task.open_children == 0)
 FREE_STATES = (INITIAL, "prepared")
 WORKABLE_STATES = (*FREE_STATES, "assigned", "in_progress")
-QUEUED = LIVE & Task.state.in_((*FREE_STATES, "assigned"))
-UNDER_WAY = LIVE & Task.state.in_(("assigned", "in_progress", "submitted", "revision", "blocked"))
+QUEUED = LIVE & _state_among(*FREE_STATES, "assigned")
+UNDER_WAY = LIVE & _state_among("assigned", "in_progress", "submitted", "revision", "blocked")
 CLOSED = LIVE & (Task.status == 2)
 LEASED = LIVE & Task.lease_expires_at.is_null(False)
 HELD = LIVE & Task.assigned_agent.is_null(False)
 RESERVED = HELD & Task.lease_expires_at.is_null() & NOT_WAITING  # ready, but its assignee has taken no lease
-STRANDED = LIVE & Task.stranded_since.is_null(False) & Task.state.in_(WORKABLE_STATES)
+STRANDED = LIVE & Task.stranded_since.is_null(False) & _state_among(*WORKABLE_STATES)
 KEYED = LIVE & Task.idempotency_key.is_null(False) & (Task.idempotency_key != "")
 IN_HISTORY = Event.in_history == 1
-TELLING = Event.event.not_in(("created", "updated", "heartbeat"))
+TELLING = (Event.event != "created") & (Event.event != "updated") & (Event.event != "heartbeat")
 PICK_ORDER = (Task.priority, Task.created, Task.id)

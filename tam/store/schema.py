@@ -20,10 +20,13 @@ TASK_CHECKS = (
     "CONSTRAINT lease_has_holder CHECK (lease_expires_at IS NULL OR assigned_agent IS NOT NULL)",
 )
 
-# What format 3 had, and this one has not. All of it was derived.
+# What format 3 had, and this one has not, or has in another form. All of it was derived.
 _RETIRED = {
     "TABLE": ("task_tag", "task_count"),
-    "INDEX": ("task_by_state", "task_ready", "task_ready_by_age", "task_leased", "task_held", "task_held_by_age"),
+    "INDEX": (
+        *("task_by_state", "task_ready", "task_ready_by_age", "task_leased", "task_held", "task_held_by_age"),
+        *("task_queued", "task_under_way", "event_of_kind"),
+    ),
 }
 
 

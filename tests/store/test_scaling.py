@@ -101,3 +101,18 @@ def test_work_does_not_grow_with_the_board(tmp_path, shape):
     small, large = (steps_of_each_call(tmp_path / f"{size}.db3", size, shape) for size in (200, 600))
     grown = [(call, few, many) for call, few, many in zip(CALLS, small, large, strict=True) if many > few * 1.1]
     assert not grown, "\n".join(map(str, grown))
+
+
+def test_the_queries_of_a_task_cycle_build_few_temporary_tables(sqlite_board):
+    """Each takes 100 kB, and with a dozen the allocator returns them to the system and faults them in every time."""
+    board, ada, statements = sqlite_board, sqlite_board.agent("ada"), []
+    task = board.add(tags=["a"])
+    board.human("task.comment", id=task, text="So that there is a handover")
+    connection = board.store.database.connection()
+    connection.set_trace_callback(statements.append)
+    ada("task.next", claim=True)
+    ada("task.progress", id=task, note="Half way")
+    ada("task.done", id=task)
+    connection.set_trace_callback(None)
+    programs = [connection.execute(f"EXPLAIN {sql}").fetchall() for sql in statements if not sql.startswith("--")]
+    assert len(programs) > 20 and sum(step[1] == "OpenEphemeral" for steps in programs for step in steps) <= 2
