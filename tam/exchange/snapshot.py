@@ -13,22 +13,10 @@ from tam.exchange.projects import every_project, former_names
 from tam.store import Tx
 from tam.store.base import Row, T
 from tam.store.models import Event, Link, PlanKey, Task
-from tam.store.statement import Dialect, Param, Query, Statement, statement
+from tam.store.paging import page_of, pages
+from tam.store.statement import Dialect, Param, Query, statement
 
 Shown = dict[str, Any]
-_PAGE = 200
-
-
-def page_of(model: Any, *columns: Any) -> Query:
-    """A query for `pages`. The first column is the id."""
-    return model.select(*columns).where(model.id > Param("after")).order_by(model.id).limit(_PAGE)
-
-
-def pages(tx: Tx, query: Statement, **values: Any) -> Iterator[list[Row]]:
-    after = -1
-    while page := tx.rows(query, after=after, **values):
-        yield page
-        after = page[-1][0]
 
 
 def _in_project(query: Query, one_project: bool) -> Query:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from peewee import SQL, fn
 
-from tam.service.census import IN_PROJECT, LAPSED, Census
+from tam.service.census import FRESHLY_RESERVED, IN_PROJECT, LAPSED, Census, places_on
 from tam.service.operation import Data
 from tam.store import Tx
 from tam.store.models import RESERVED, STRANDED, UNDER_WAY, Place, Task
@@ -51,14 +51,13 @@ def _oldest(_: Dialect, reason: str) -> Query:
 
 @statement
 def _fresh_assignments(_: Dialect) -> Query:
-    return Task.select(_COUNT).where(IN_PROJECT, RESERVED, Task.since > Param("now") - ACK_WITHIN)
+    return Task.select(_COUNT).where(IN_PROJECT, FRESHLY_RESERVED)
 
 
 @statement
 def _stranded_and_lapsed(_: Dialect) -> Query:
     lapsed = Task.select(SQL("1")).where(Task.id == Place.task_id, LAPSED)
-    query = Place.select(_COUNT).where(Place.project_id == Param("project"), Place.shelf == EVERY_TASK)
-    return query.where(Place.standing.in_(sorted(_STRANDED_LEASES)), SQL("1") == lapsed)
+    return places_on(EVERY_TASK, _COUNT).where(Place.standing.in_(sorted(_STRANDED_LEASES)), SQL("1") == lapsed)
 
 
 def attention(tx: Tx, census: Census, limit: int = MOST_SHOWN) -> Data:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from peewee import SQL, Case, fn
 
 from tam.store import Tx
-from tam.store.models import LEASED, Tally, Task
+from tam.store.models import LEASED, RESERVED, Place, Tally, Task
 from tam.store.shelves import EVERY_TASK, HOLDER_MARK, LEASES, standings, state_of
 from tam.store.statement import Dialect, Param, Query, statement
-from tam.table import STATES
+from tam.table import ACK_WITHIN, STATES
 
 # A lease lapses with no write to keep a tally by. Up to this many lapsed ones are counted. Past that, they are
 # what is left when the valid ones are counted, and those are only as many as the agents at work.
@@ -18,6 +18,7 @@ FEW_LAPSED = 32
 IN_PROJECT = Task.project_id == Param("project")
 LAPSED = LEASED & (Task.lease_expires_at <= Param("now"))
 VALID = LEASED & (Task.lease_expires_at > Param("now"))
+FRESHLY_RESERVED = RESERVED & (Task.since > Param("now") - ACK_WITHIN)
 
 Cells = dict[str, dict[int, int]]  # how many tasks, by standing and then by priority
 
@@ -41,6 +42,10 @@ class Census(NamedTuple):
     @property
     def valid(self) -> int:
         return self.count(standings(holds=LEASES)) - self.lapsed
+
+
+def places_on(shelf: Query, *columns: Query) -> Query:
+    return Place.select(*columns).where(Place.project_id == Param("project"), Place.shelf == shelf)
 
 
 @statement

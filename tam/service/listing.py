@@ -14,8 +14,8 @@ from tam.service.parts import newest, size_of
 from tam.service.session import Session
 from tam.service.shapes import TASK_FIELDS, only, task_data
 from tam.store import Tx
+from tam.store.paging import key_values
 from tam.store.shelves import standings
-from tam.store.statement import key_values
 from tam.table import STATES, STATES_OF_STATUS
 from tam.text import checked_tags
 from tam.times import as_stored

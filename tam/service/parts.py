@@ -7,13 +7,14 @@ from typing import Any
 
 from peewee import SQL, Select, fn
 
-from tam.service.census import VALID
+from tam.service.census import VALID, Census, places_on
 from tam.service.filters import KINDS, ON_LAST_LEASE, Filter, Part, Plan, Shape
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import NOT_WAITING, PICK_ORDER, Place, Task
-from tam.store.shelves import LEASE, NO_WAIT, standings
-from tam.store.statement import Dialect, Param, Query, from_key, in_order, statement
+from tam.store.paging import from_key, in_order, paged
+from tam.store.shelves import HOLDER_MARK, LEASE, NO_WAIT, standings
+from tam.store.statement import Dialect, Param, Query, statement
 
 _COUNT = fn.COUNT(SQL("*"))
 _CELLS = {"standings": Place.standing, "priorities": Place.priority}
@@ -21,7 +22,7 @@ _CELLS = {"standings": Place.standing, "priorities": Place.priority}
 
 def _places(dialect: Dialect, plan: Plan, *columns: Query, shelf: str = "shelf", task: Query = None) -> Query:
     """`task` is from `task_of_place`, for a caller that adds to it."""
-    query = Place.select(*columns).where(Place.project_id == Param("project"), Place.shelf == Param(shelf))
+    query = places_on(Param(shelf), *columns)
     if task is None and plan.way == "tested":
         task = task_of_place(dialect, plan)
     # As a value and not with EXISTS, which PostgreSQL may turn into a join that reads every task.
@@ -46,7 +47,7 @@ def by_age(dialect: Dialect, plan: Plan, comparison: str | None, rising: bool, t
     """Rows of (created, id)."""
     if plan.way == "tasks":
         key = (Task.created, Task.id)
-        return in_order(from_key(_tasks(dialect, plan, *key), key, comparison), key, rising)
+        return paged(_tasks(dialect, plan, *key), key, comparison, rising)
     key = (Place.created, Place.task_id)
     return dialect.merged(from_key(_places(dialect, plan, *key, task=task), key, comparison), _CELLS, rising)
 
@@ -116,10 +117,11 @@ def first_picks(tx: Tx, wanted: Filter, parts: Sequence[Part], limit: int, lock:
     return [row[-1] for row in sorted(tx.rows(query, limit=limit, **wanted.values, **shelves))[:limit]]
 
 
-def held_by(tx: Tx, wanted: Filter, agent: str, limit: int) -> list[int]:
-    """What the agent works on, then what is assigned to it, each in pick order."""
+def held_by(tx: Tx, census: Census, agent: str, limit: int) -> list[int]:
+    """What the agent works on, then what is assigned to it, each in pick order. The census has its shelf."""
+    wanted = Filter(Shape(), {"project": census.project, "priority": None}, [HOLDER_MARK + agent], census)
     ids: list[int] = []
     for state in ("in_progress", "assigned"):
         if len(ids) < limit:
-            ids += first_picks(tx, wanted, wanted.parts(standings((state,)), holder=agent), limit - len(ids))
+            ids += first_picks(tx, wanted, wanted.parts(standings((state,))), limit - len(ids))
     return ids

@@ -6,7 +6,7 @@ from tam.engine.guards import missing_agent
 from tam.engine.loading import load_tasks
 from tam.engine.task import Request
 from tam.service.arguments import Lease, TagFilter, Wait
-from tam.service.census import IN_PROJECT, first_lapse
+from tam.service.census import FRESHLY_RESERVED, IN_PROJECT, first_lapse
 from tam.service.filters import Filter, task_filter
 from tam.service.lifecycle import Applied, apply
 from tam.service.operation import Data, operation
@@ -15,18 +15,17 @@ from tam.service.parts import first_picks, newest
 from tam.service.session import Session
 from tam.service.shapes import task_data
 from tam.store import Tx
-from tam.store.models import RESERVED, Task
+from tam.store.models import Task
 from tam.store.shelves import standings
 from tam.store.statement import Dialect, Param, Query, statement
-from tam.table import ACK_WITHIN, FINISHED, STATES
+from tam.table import FINISHED, STATES
 
 _UNFINISHED = standings(tuple(state for state in STATES if state not in FINISHED))
 
 
 @statement
 def _any_fresh_assignment(_: Dialect) -> Query:
-    fresh = RESERVED & (Task.since > Param("now") - ACK_WITHIN)
-    return Task.select(Task.id).where(IN_PROJECT, fresh, Task.assigned_agent != Param("agent")).limit(1)
+    return Task.select(Task.id).where(IN_PROJECT, FRESHLY_RESERVED, Task.assigned_agent != Param("agent")).limit(1)
 
 
 def upcoming(tx: Tx, wanted: Filter, limit: int) -> list[int]:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from peewee import fn
+
 from tam.engine.task import Task
 from tam.service.operation import Data
 from tam.store import Tx
@@ -97,6 +99,11 @@ _STATE_NAMES = {None, *STATES}
 
 def records_of(rows: Iterable[Row]) -> Iterator[Record]:
     return filter(None, map(record_of, rows))
+
+
+@statement
+def last_event_id(_: Dialect) -> Query:
+    return Event.select(fn.MAX(Event.id))
 
 
 @statement

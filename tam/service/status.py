@@ -52,7 +52,7 @@ def brief(session: Session) -> Data:
     def work(tx: Tx) -> Data:
         project = session.project(tx)
         wanted = task_filter(tx, project.id, caller.agent, leases=caller.rights == "leader")
-        held = held_by(tx, wanted, caller.agent, _BRIEF_TASKS) if caller.agent else []
+        held = held_by(tx, wanted.census, caller.agent, _BRIEF_TASKS) if caller.agent else []
         tasks = load_tasks(tx, held, long_text=False)
         data: Data = {"agent": caller.agent, "role": caller.role, "project": project.name, "tasks": []}
         for task in tasks:

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from peewee import fn
-
 from tam.service.arguments import Cursor, TaskId, Wait, clamped
 from tam.service.cursors import bad_cursor, make_cursor, read_cursor
 from tam.service.operation import Data, operation
 from tam.service.parameter import LARGEST_NUMBER, Arg
-from tam.service.records import latest_records, records_of, select_records, task_history
+from tam.service.records import last_event_id, latest_records, records_of, select_records, task_history
 from tam.service.session import Session
 from tam.store import Tx
 from tam.store.models import IN_HISTORY, Event
@@ -35,11 +33,6 @@ def _before_backlog(_: Dialect, everything: bool) -> Query:
     return _of_project(Event.select(Event.id), everything).order_by(Event.id.desc()).limit(1).offset(_FOLLOW_BACKLOG)
 
 
-@statement
-def _last_event(_: Dialect) -> Query:
-    return Event.select(fn.MAX(Event.id))
-
-
 def cursor_after(project_id: int, seq: int) -> str:
     """Resumes the timeline after this entry. Event ids rise in commit order, so none is skipped."""
     return make_cursor("events", project_id, seq)
@@ -49,7 +42,7 @@ def _page(session: Session, tx: Tx, limit: int, cursor: str | None, everything: 
     project = session.project(tx)
     after = read_cursor(cursor, "events", project.id, int)[0] if cursor else 0
     rows = tx.rows(_after(everything), project=project.id, after=after, limit=limit + 1)
-    if after and not rows and after > (tx.value(_last_event()) or 0):
+    if after and not rows and after > (tx.value(last_event_id()) or 0):
         raise bad_cursor()  # from another database, or from before a restore
     return {
         "project_id": project.id or None,

@@ -3,8 +3,6 @@
 import re
 from typing import Annotated
 
-from peewee import Tuple
-
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.arguments import Cursor, clamped
@@ -17,7 +15,8 @@ from tam.service.session import Session
 from tam.service.shapes import only, task_data
 from tam.store import Tx
 from tam.store.models import LIVE, Task
-from tam.store.statement import Dialect, Param, Query, statement
+from tam.store.paging import key_values, paged
+from tam.store.statement import Dialect, Query, statement
 from tam.text import clip, one_line
 
 _NODE_FIELDS = ("id", "title", "state", "status", "priority", "assigned_agent", "parent", "waiting_for")
@@ -33,8 +32,7 @@ _COLOURS = {
 
 @statement
 def _page(_: Dialect) -> Query:
-    after = Tuple(Task.created, Task.id) > Tuple(Param("created"), Param("id"))
-    return Task.select(Task.id).where(IN_PROJECT, LIVE, after).order_by(Task.created, Task.id).limit(Param("limit"))
+    return paged(Task.select(Task.id).where(IN_PROJECT, LIVE), (Task.created, Task.id), "gt", True)
 
 
 @operation(
@@ -56,8 +54,8 @@ def workflow(
 
     def work(tx: Tx) -> Data:
         project = session.project(tx)
-        created, task_id = read_cursor(cursor, "workflow", project.id, str, int) if cursor else ("", 0)
-        ids = tx.column(_page(), project=project.id, created=created, id=task_id, limit=limit + 1)
+        after = read_cursor(cursor, "workflow", project.id, str, int) if cursor else ("", 0)
+        ids = tx.column(_page(), project=project.id, limit=limit + 1, **key_values(after))
         tasks = load_tasks(tx, ids[:limit], long_text=include_tasks)
         shown = [task_data(task, tx.now) for task in tasks]
         more = len(ids) > limit

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tam.store.base import Row, Tx, Values
 from tam.store.models import PLACE_KEY, TALLY_KEY, Place, SearchText, Tally, Task
+from tam.store.paging import page_of, pages
 from tam.store.shelves import shelves_of, standing_of
-from tam.store.statement import Dialect, Param, Query, delete, insert, statement, update_by_id
+from tam.store.statement import Dialect, Query, delete, insert, statement, update_by_id
 from tam.text import fold
 
 # The columns of a task that its places and its search text are made from.
@@ -22,7 +23,7 @@ def task_columns(names: Iterable[str]) -> list[Query]:
 
 @statement
 def _page(_: Dialect, names: tuple[str, ...]) -> Query:
-    return Task.select(*task_columns(names)).where(Task.id > Param("after")).order_by(Task.id).limit(500)
+    return page_of(Task, *task_columns(names))
 
 
 @statement
@@ -32,10 +33,8 @@ def _clear(_: Dialect, model: type[Place | SearchText | Tally]) -> Query:
 
 def task_pages(tx: Tx, names: tuple[str, ...]) -> Iterator[list[Values]]:
     """These columns of every task, deleted or not. The first is the id."""
-    after = 0
-    while page := tx.rows(_page(names), after=after):
+    for page in pages(tx, _page(names)):
         yield [dict(zip(names, row, strict=True)) for row in page]
-        after = page[-1][0]
 
 
 def search_text(task: Values) -> str:

@@ -16,9 +16,10 @@ from tam.errors import TamError, Unavailable
 from tam.settings import redacted
 from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
+from tam.store.paging import in_order
 from tam.store.postgres_watch import CHANNEL, PostgresWatcher
 from tam.store.postgres_wire import Connection, Database, NotYet
-from tam.store.statement import Delete, Dialect, Insert, Query, Statement, in_order
+from tam.store.statement import Delete, Dialect, Insert, Query, Statement
 
 RECONNECT_SECONDS = 20.0  # how long a client that had a connection waits for the server to come back
 SILENCE_SECONDS = 10.0  # the server ends a write whose client has said nothing for this long

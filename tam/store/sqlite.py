@@ -17,7 +17,8 @@ from tam.errors import TamError, Unavailable
 from tam.settings.files import make_private_folder, unwritable
 from tam.store.base import Mode, Store, T, Tx, Values, Watcher
 from tam.store.models import FORMAT
-from tam.store.statement import Dialect, Insert, Query, Statement, in_order
+from tam.store.paging import in_order
+from tam.store.statement import Dialect, Insert, Query, Statement
 from tam.store.turns import Turn
 
 # A writer waits as long as the one before it is visibly writing, and this long once it is not.

@@ -1,6 +1,6 @@
 """Queries are written with peewee and turned into SQL once, since building one costs more than running it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, Concatenate, NamedTuple, ParamSpec
 
@@ -81,22 +81,6 @@ class Delete(OfRow):
 
 insert: Callable[[Any, tuple[str, ...]], Insert] = lru_cache(maxsize=256)(Insert)
 delete: Callable[[Any, tuple[str, ...]], Delete] = lru_cache(maxsize=256)(Delete)
-
-
-def in_order(query: Query, columns: Iterable[Query], rising: bool) -> Query:
-    return query.order_by(*(column if rising else column.desc() for column in columns)).limit(Param("limit"))
-
-
-def from_key(query: Query, columns: Sequence[Query], comparison: str | None) -> Query:
-    """With a comparison, such as "gt", only the rows on that side of the key that `key_values` binds."""
-    if not comparison:
-        return query
-    key = peewee.Tuple(*(Param(f"key{place}") for place in range(len(columns))))
-    return query.where(getattr(peewee.Tuple(*columns), f"__{comparison}__")(key))
-
-
-def key_values(key: Sequence[Any]) -> dict[str, Any]:
-    return {f"key{place}": value for place, value in enumerate(key)}
 
 
 @statement

@@ -10,7 +10,6 @@ from tam.engine.waits import rebuild_all
 from tam.exchange.doctor.finding import FIX, Finding, about
 from tam.exchange.doctor.history import lost_beginnings
 from tam.exchange.lines import EVENT_COUNTS
-from tam.exchange.snapshot import page_of, pages
 from tam.store import Tx
 from tam.store.derived import (
     PLACE_SOURCES,
@@ -22,6 +21,7 @@ from tam.store.derived import (
     task_pages,
 )
 from tam.store.models import PLACE_KEY, TALLY_KEY, Event, Link, Place, SearchText, Tally, Task
+from tam.store.paging import page_of, pages
 from tam.store.statement import Dialect, Query, statement, update_by_id
 from tam.store.strandings import out_of_date
 from tam.table import FINISHED

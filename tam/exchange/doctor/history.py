@@ -5,10 +5,10 @@ from collections import defaultdict
 from peewee import fn
 
 from tam.exchange.doctor.finding import RESTORE, Finding, about
-from tam.exchange.snapshot import page_of, pages
 from tam.service.records import Record, record_of
 from tam.store import Tx
 from tam.store.models import Event, Task
+from tam.store.paging import page_of, pages
 from tam.store.statement import Dialect, Query, statement
 
 _FIX = f"{RESTORE} if the history matters; the board still works, and tam never rewrites a history"

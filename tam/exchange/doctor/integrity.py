@@ -9,9 +9,10 @@ from tam.errors import Invalid
 from tam.exchange import lines
 from tam.exchange.doctor.finding import FIX, RESTORE, Finding, about
 from tam.exchange.projects import every_project
-from tam.exchange.snapshot import Snapshot, pages, task_page
+from tam.exchange.snapshot import Snapshot, task_page
 from tam.store import Tx, schema
 from tam.store.models import DERIVED, MODELS
+from tam.store.paging import pages
 
 _INDEX_DAMAGE = ("missing from index", "wrong # of entries in index")
 _REWRITE = f"set that field again if a command can, or else {RESTORE}"

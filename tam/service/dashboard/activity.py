@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from peewee import Case
 
-from tam.service.dashboard.ledger import last_event_id
 from tam.service.dashboard.search import Search
 from tam.service.dashboard.window import Key, Window, around
 from tam.service.parameter import LARGEST_NUMBER
-from tam.service.records import Record, record_of, select_records
+from tam.service.records import Record, last_event_id, record_of, select_records
 from tam.store import Tx
 from tam.store.models import Event, Task
 from tam.store.statement import Dialect, Param, Query, statement

@@ -6,14 +6,14 @@ from peewee import fn
 
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
-from tam.service.census import holder_counts
+from tam.service.census import holder_counts, take_census
 from tam.service.dashboard.activity import Entry, load_entries
 from tam.service.dashboard.ledger import Ledger, Stay
 from tam.service.dashboard.window import Key, Window, around, scan_of
-from tam.service.filters import task_filter
 from tam.service.parts import held_by
 from tam.store import Tx
 from tam.store.models import Event
+from tam.store.shelves import HOLDER_MARK
 from tam.store.statement import Dialect, Param, Query, statement
 from tam.text import fold
 
@@ -64,8 +64,10 @@ def read_team(tx: Tx, project_id: int, ledger: Ledger, name_has: str, anchor: Ke
         entries = load_entries(tx, [event_id for event_id, _ in heard.values()])
         last = {name: entries[event_id] for name, (event_id, _) in heard.items() if event_id in entries}
         ids = {entry.event.task_id for entry in last.values()}
-        for name in held.keys() & names:
-            ids.update(held_by(tx, task_filter(tx, project_id, name, leases=False), name, _MOST_HELD))
+        holders = held.keys() & names
+        census = take_census(tx, project_id, (HOLDER_MARK + name for name in holders), leases=False)
+        for name in holders:
+            ids.update(held_by(tx, census, name, _MOST_HELD))
         tasks = [task for task in load_tasks(tx, sorted(ids), long_text=False) if not task.is_deleted]
         tasks.sort(
             key=lambda task: (task.state == "in_progress", task.lease_lapsed(tx.now), task.updated), reverse=True

@@ -9,13 +9,14 @@ from peewee import SQL, fn
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.dashboard.search import Narrowing, Search, Wanted, matching_task, wanted_by
-from tam.service.dashboard.window import Key, Window, around, paged
+from tam.service.dashboard.window import Key, Window, around
 from tam.service.filters import Part, Plan
 from tam.service.parts import every_place, values_of
 from tam.store import Tx
 from tam.store.models import CLOSED, FREE_STATES, QUEUED, UNDER_WAY, Place, Task
+from tam.store.paging import key_values, paged
 from tam.store.shelves import standings
-from tam.store.statement import Dialect, Query, key_values, statement
+from tam.store.statement import Dialect, Query, statement
 from tam.table import FINISHED
 
 MOST_COUNTED = 1000  # of a filtered lane

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from peewee import Case, fn
 
+from tam.service.records import last_event_id
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import IN_HISTORY, Event
@@ -45,11 +46,6 @@ class _Open(NamedTuple):
 
 def _in_range(query: Query) -> Query:
     return query.where(Event.project_id == Param("project"), Event.id > Param("after"))
-
-
-@statement
-def last_event_id(_: Dialect) -> Query:
-    return Event.select(fn.MAX(Event.id))
 
 
 @statement

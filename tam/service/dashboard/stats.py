@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from peewee import SQL, fn
 
-from tam.service.census import IN_PROJECT, state_counts
+from tam.service.census import IN_PROJECT, places_on, state_counts
 from tam.service.dashboard.ledger import Ledger
 from tam.store import Tx
 from tam.store.models import CLOSED, LIVE, Place, Task
@@ -51,9 +51,9 @@ def _between(_: Dialect, closed: bool) -> Query:
 
 @statement
 def _cancellations(_: Dialect) -> Query:
-    cancelled = Place.select(Place.task_id).where(Place.project_id == Param("project"), Place.shelf == EVERY_TASK)
+    cancelled = places_on(EVERY_TASK, Place.task_id).where(Place.standing == "cancelled")
     query = Task.select(Task.since, fn.COUNT(SQL("*"))).where(Task.since >= Param("start"))
-    return query.where(Task.id.in_(cancelled.where(Place.standing == "cancelled"))).group_by(Task.since)
+    return query.where(Task.id.in_(cancelled)).group_by(Task.since)
 
 
 @statement

@@ -13,13 +13,14 @@ from peewee import JOIN, SQL, fn
 from tam.engine import task as record
 from tam.engine.loading import load_tasks
 from tam.service.dashboard.search import Narrowing, Search, matching_task, wanted_by
-from tam.service.dashboard.window import Key, Window, around, paged
+from tam.service.dashboard.window import Key, Window, around
 from tam.service.filters import Plan
 from tam.service.parts import by_age, task_of_place, values_of
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import LIVE, Link, Task
-from tam.store.statement import Dialect, Param, Query, key_values, statement
+from tam.store.paging import key_values, paged
+from tam.store.statement import Dialect, Param, Query, statement
 from tam.table import FINISHED, STATES
 
 Step = tuple[int, str, int]

@@ -4,8 +4,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from tam.store.statement import Query, from_key, in_order
-
 Item = TypeVar("Item")
 Key = tuple[Any, ...]
 START: Key = ("start",)
@@ -40,8 +38,3 @@ def scan_of(keys: Sequence[Key]) -> Scan:
         return list(keys[place : place + limit] if forward else keys[max(0, place - limit) : place][::-1])
 
     return scan
-
-
-def paged(query: Query, columns: Sequence[Query], comparison: str | None, rising: bool) -> Query:
-    """Order by `columns` and limit. With a comparison, start from the key that `key_values` binds."""
-    return in_order(from_key(query, columns, comparison), columns, rising)
