@@ -14,6 +14,7 @@ from tam.rules import Role
 
 _Built = TypeVar("_Built", bound=TyperCommand | TyperGroup)
 _OPTIONS = "tam.options"
+_OBJECTS_A_COLLECTION = 10_000  # most commands end before they have made so many
 
 
 def plain_app(name: str | None = None, *, completion: bool = False) -> typer.Typer:
@@ -67,6 +68,7 @@ def given_options(context: typer.Context) -> GlobalOptions:
 def invoke(context: typer.Context, name: str, function: Callable[..., None], given: Mapping[str, object]) -> None:
     """Run a command's function, and report however it fails."""
     gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     gc.enable()
     invocation = Invocation(name, given_options(context))
     try:

@@ -8,10 +8,10 @@ The counts change by differences, which commute, so two writers can finish two d
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from peewee import fn
 
+from tam.engine.loading import UNFINISHED, UNMET, unmet_dependencies
 from tam.engine.task import Request, TaskRow
 from tam.rules import FINISHED, TERMINAL
 from tam.store import Tx
@@ -21,43 +21,8 @@ from tam.store.index.rows import ROW_SOURCES, move_tasks, reindex_all, task_colu
 from tam.store.models import LIVE, NOT_WAITING, Link, Task
 from tam.store.statement import Dialect, Param, Query, statement
 
-_UNMET = LIVE & (Task.state != "completed")
-_UNFINISHED = LIVE & Task.state.not_in(FINISHED)
-
-
-class Consequences(NamedTuple):
-    """What a change to the counts means for other tasks."""
-
-    unblocked: list[int]  # open tasks that no longer wait
-    groups: list[int]  # that may now complete, or must reopen
-
-
-@statement
-def _unmet_dependencies(dialect: Dialect) -> Query:
-    query = Link.select(Link.task_id, Link.on_id).join(Task, on=Task.id == Link.on_id)
-    return query.where(dialect.one_of(Link.task_id, "ids"), _UNMET)
-
-
-@statement
-def _open_children(dialect: Dialect) -> Query:
-    return Task.select(Task.parent_id, Task.id).where(dialect.one_of(Task.parent_id, "ids"), _UNFINISHED)
-
-
-@statement
-def _first_open_children(_: Dialect) -> Query:
-    return (
-        Task.select(Task.id).where(Task.parent_id == Param("id"), _UNFINISHED).order_by(Task.id).limit(Param("limit"))
-    )
-
-
-@statement
-def _gated_ancestors(dialect: Dialect) -> Query:
-    gated = LIVE & (Task.gates > 0)
-    first = Task.select(Task.id, Task.parent_id).where(dialect.one_of(Task.id, "ids"), gated)
-    chain = first.cte("chain", recursive=True, columns=("id", "parent_id"))
-    above = Task.select(Task.id, Task.parent_id).join(chain, on=Task.id == chain.c.parent_id).where(gated)
-    chain = chain.union(above)
-    return chain.select_from(chain.c.id, chain.c.parent_id)
+# What a change means for other tasks: the open ones that no longer wait, and the groups that may complete or must reopen.
+Consequences = tuple[list[int], list[int]]
 
 
 @statement
@@ -67,7 +32,7 @@ def dependents(_: Dialect) -> Query:
 
 @statement
 def _gated_or_unmet(dialect: Dialect, gated: bool) -> Query:
-    condition = LIVE & (Task.gates > 0) if gated else _UNMET
+    condition = LIVE & (Task.gates > 0) if gated else UNMET
     return Task.select(fn.COUNT(Task.id)).where(dialect.one_of(Task.id, "ids"), condition)
 
 
@@ -80,7 +45,7 @@ def _under_gated_parent(dialect: Dialect) -> Query:
 
 @statement
 def _parents_held_up(dialect: Dialect) -> Query:
-    return Task.select(Task.parent_id).where(dialect.one_of(Task.id, "ids"), Task.parent_id.is_null(False), _UNFINISHED)
+    return Task.select(Task.parent_id).where(dialect.one_of(Task.id, "ids"), Task.parent_id.is_null(False), UNFINISHED)
 
 
 @statement
@@ -107,44 +72,12 @@ def _all_ids(_: Dialect) -> Query:
     return Task.select(Task.id)
 
 
-def waiting_for(tx: Tx, tasks: Sequence[TaskRow]) -> dict[int, tuple[int, ...]]:
-    """The ids behind the counts of these tasks."""
-    own: defaultdict[int, set[int]] = defaultdict(set)
-    gated = [task for task in tasks if task.gates]
-    parents = [task.parent for task in gated if task.parent]
-    above: dict[int, int] = dict(tx.rows(_gated_ancestors(), ids=parents)) if parents else {}
-    if gated:
-        for task_id, needed in tx.rows(_unmet_dependencies(), ids=list({task.id for task in gated} | set(above))):
-            own[task_id].add(needed)
-    inherited: dict[int | None, set[int]] = {}
-    for parent in sorted(set(parents)):
-        found: set[int] = set()
-        ancestor, walked = parent, set()
-        while ancestor in above and ancestor not in inherited and ancestor not in walked:
-            walked.add(ancestor)
-            found |= own[ancestor]
-            ancestor = above[ancestor]
-        inherited[parent] = found | inherited.get(ancestor, set())
-    waits = {task.id: own[task.id] | inherited.get(task.parent, set()) for task in tasks}
-    for task in tasks:
-        if unlisted_children(tx, task):
-            waits[task.id].update(tx.column(_first_open_children(), id=task.id, limit=tx.most_children))
-    if epics := [task.id for task in tasks if task.open_children and not unlisted_children(tx, task)]:
-        for epic, child in tx.rows(_open_children(), ids=epics):
-            waits[epic].add(child)
-    return {task_id: tuple(sorted(ids)) for task_id, ids in waits.items()}
-
-
-def unlisted_children(tx: Tx, task: TaskRow) -> int:
-    return max(0, task.open_children - tx.most_children) if tx.most_children else 0
-
-
 def count_new(tx: Tx, ids: Sequence[int]) -> list[int]:
     """Count in tasks that were just inserted, with both counts at zero. Returns groups for `settle_groups`."""
     ids = list(ids)
-    gates = Counter(task_id for task_id, _ in tx.rows(_unmet_dependencies(), ids=ids))
+    gates = Counter(task_id for task_id, _ in tx.rows(unmet_dependencies(), ids=ids))
     gates.update(tx.column(_under_gated_parent(), ids=ids))
-    groups = _apply(tx, gates, Counter(tx.column(_parents_held_up(), ids=ids))).groups
+    _, groups = _apply(tx, gates, Counter(tx.column(_parents_held_up(), ids=ids)))
     mark_cancelled_dependencies(tx, gates)
     return groups
 
@@ -159,7 +92,7 @@ def rebuild_all(tx: Tx) -> None:
 def follow_change(tx: Tx, before: TaskRow, after: TaskRow, request: Request) -> Consequences:
     """Update the counts after one task was written."""
     if _seen_by_others(before) == _seen_by_others(after) and not (request.link or request.unlink):
-        return Consequences([], [])
+        return [], []
     gates: Counter[int] = Counter()
     open_children: Counter[int] = Counter()
     if step := _is_unmet(after) - _is_unmet(before):
@@ -235,4 +168,4 @@ def _apply(tx: Tx, gates: Mapping[int, int], open_children: Mapping[int, int]) -
     # An assignee's time to acknowledge runs from when the task can be started.
     if assigned := [task_id for task_id, state in free.items() if state in ("assigned", "in_progress")]:
         tx.run(_restart_clock(), ids=assigned, now=int(tx.now))
-    return Consequences(sorted(free), sorted(unsettled))
+    return sorted(free), sorted(unsettled)

@@ -42,6 +42,11 @@ def _merged(query: Select, lists: Mapping[str, peewee.Field], rising: bool) -> S
     return in_order(peewee.Select([*values, head], columns), columns, rising)
 
 
+def _for_each(query: Select, name: str) -> Select:
+    listed = peewee.SQL(f"unnest(%({name})s::text[]) AS listed(value)")
+    return Select([listed, query.lateral().alias("found")], [peewee.SQL("found.id")])
+
+
 def _locked(query: Select, model: type[Table], skip: bool) -> Select:
     return query.for_update("FOR NO KEY UPDATE", of=model, skip_locked=skip)  # type: ignore[arg-type]
 
@@ -54,6 +59,7 @@ DIALECT = Dialect(
     bytes_in=peewee.fn.octet_length,
     locked=_locked,
     merged=_merged,
+    for_each=_for_each,
 )
 
 

@@ -50,6 +50,12 @@ def _merged(query: Select, lists: Mapping[str, peewee.Field], rising: bool) -> S
     return in_order(query, query.selected_columns, rising)
 
 
+def _for_each(query: Select, name: str) -> Select:
+    """SQLite has no lateral join, but a table function may take a subquery that refers to an earlier table."""
+    ids = peewee.fn.json_each(query.alias("ids").select_from(peewee.SQL("json_group_array(id)"))).alias("found")
+    return Select([peewee.SQL(f"json_each(:{name}) AS listed"), ids], [peewee.SQL("found.value AS id")])
+
+
 DIALECT = Dialect(
     name="sqlite",
     one_of=_one_of,
@@ -58,6 +64,7 @@ DIALECT = Dialect(
     bytes_in=lambda column: peewee.fn.length(column.cast("BLOB")),
     locked=lambda query, model, skip: query,
     merged=_merged,
+    for_each=_for_each,
 )
 
 

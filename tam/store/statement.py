@@ -12,6 +12,7 @@ from tam.store.models.base import Table, columns_of
 Shape = ParamSpec("Shape")
 Query = peewee.Node  # of any kind
 Select = peewee.Select
+EACH = peewee.SQL("listed.value")
 
 
 class Dialect(NamedTuple):
@@ -26,6 +27,8 @@ class Dialect(NamedTuple):
     # (select, {parameter: column}, rising): with each column in that list, the first `limit` rows in the order of
     # the selected columns. An index has them in that order for each mix of values, and only its head is read.
     merged: Callable[[Select, Mapping[str, peewee.Field], bool], Select]
+    # (select of `id`, parameter): its ids for each text in that list. It names the text as `EACH`, and may have a limit.
+    for_each: Callable[[Select, str], Select]
 
 
 class Param(ColumnBase):

@@ -1,8 +1,6 @@
 """What an agent should know before it starts on a task, and what people have told it since."""
 
 import json
-from functools import reduce
-from operator import add
 from typing import NamedTuple, NotRequired, TypedDict, cast
 
 from peewee import SQL, Select, fn
@@ -13,13 +11,15 @@ from tam.service.queries.events import StoredEvent, events_of, select_events
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import LIVE, TELLING, Event, Link, Task
-from tam.store.statement import Dialect, Param, Query, statement
+from tam.store.statement import EACH, Dialect, Param, Query, statement
 from tam.times import iso
 
 _MOST_OF_A_KIND = 20
 _BEGINNINGS = ("claimed", "acknowledged")
 _ENDINGS = ("released", "blocked", "reopened", "cancelled", "accepted")
 _RESULTS = ("submitted", "completed")
+_NOTES = ("progress", "rejected", *_ENDINGS)
+_KINDS = {"kinds": ["commented", "answered", *_NOTES, *_RESULTS], "beginnings": list(_BEGINNINGS)}
 
 
 class Signed(TypedDict):
@@ -74,26 +74,21 @@ class HandoverReply(TypedDict):
     comments_total: NotRequired[int]
 
 
-def _ids_of_kind(kind: str) -> Select:
+def _ids_of_kind(kind: str | Query) -> Select:
     return Event.select(Event.id).where(Event.task_id == Param("id"), Event.event == kind, TELLING)
 
 
 @statement
-def _telling_events(_: Dialect, is_short: bool) -> Query:
+def _telling_events(dialect: Dialect, is_short: bool) -> Query:
     """The latest few of each kind, each by its own index range, however long the task's log is."""
-    if is_short:  # no kind is over its limit, and this query is far quicker to build
+    if is_short:  # no kind is over its limit, and this query is quicker to build
         return select_events().where(Event.task_id == Param("id"))
-    kinds = ("commented", "rejected", "answered", *_ENDINGS, *_RESULTS)
-    parts = [_ids_of_kind(kind).order_by(Event.id.desc()) for kind in kinds]
-    # An attempt's last note is the latest of all, or the latest before a claim.
-    notes = _ids_of_kind("progress").order_by(Event.id.desc()).limit(1)
-    parts.append(Select(columns=[notes]))
-    for kind in _BEGINNINGS:
-        claims = _ids_of_kind(kind).order_by(Event.id.desc()).limit(_MOST_OF_A_KIND).alias("claims")
-        parts.append(claims.select_from(notes.where(Event.id < claims.c.id)))
+    latest = _ids_of_kind(EACH).order_by(Event.id.desc()).limit(_MOST_OF_A_KIND)
+    # An earlier attempt's last note is the latest before a claim.
+    claims = dialect.for_each(latest, "beginnings").alias("claims")
+    note = _ids_of_kind("progress").where(Event.id < claims.c.id).order_by(Event.id.desc()).limit(1)
     # PostgreSQL would answer `IN … OR IN …` by reading the whole log.
-    latest = [Select([part.limit(_MOST_OF_A_KIND).alias("latest")], [SQL("*")]) for part in parts]
-    return select_events().where(Event.id.in_(reduce(add, latest)))
+    return select_events().where(Event.id.in_(dialect.for_each(latest, "kinds") + claims.select_from(note)))
 
 
 @statement
@@ -142,7 +137,7 @@ class Handover(NamedTuple):
                 for event in told
                 if event.event == "answered"
             ],
-            "notes": [_note(event) for event in told if event.event in ("progress", "rejected", *_ENDINGS)],
+            "notes": [_note(event) for event in told if event.event in _NOTES],
             "reason": rejections[-1] if rejections else None,
             "comments": [comment_data(event) for event in told if event.event == "commented"],
             "submissions": [
@@ -162,7 +157,7 @@ class Handover(NamedTuple):
 
 def handover(tx: Tx, task: TaskRow) -> Handover:
     is_short = task.event_count <= _MOST_OF_A_KIND
-    events = tx.rows(_telling_events(is_short), id=task.id) if task.event_count > 1 else []
+    events = tx.rows(_telling_events(is_short), id=task.id, **_KINDS) if task.event_count > 1 else []
     dependencies = tx.rows(_finished_dependencies(), id=task.id) if task.depends_on else []
     ancestors = tx.rows(_ancestors(), id=task.parent) if task.parent else []
     return Handover(events, dependencies, ancestors, task.comment_count)
