@@ -13,9 +13,9 @@ def main() -> None:
     try:
         import tam.store  # noqa: F401 - before anything else imports peewee, to keep unused drivers from loading
         from tam.cli.tree import run
-        from tam.launch import COMMANDS, open_dashboard
+        from tam.launch import open_dashboard
 
-        status = run(sys.argv[1:], COMMANDS, open_dashboard)
+        status = run(sys.argv[1:], open_dashboard)
     except KeyboardInterrupt:  # while still importing
         status = 130
     sys.exit(status)

@@ -1,16 +1,15 @@
 """Which commands there are. Finding one imports as little as it can; only help and completion list them all."""
 
 import inspect
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from importlib import import_module
 from keyword import iskeyword
 from typing import NamedTuple
 
-from tam.cli import commands
 from tam.cli.derive import function_of, help_of, id_list_options
 from tam.service import all_operations, find_operation
 from tam.service.core.operation import AnyOperation
+from tam.service.registry import modules_in
 
 Function = Callable[..., None]
 
@@ -42,11 +41,10 @@ class Command(NamedTuple):
 
 
 class Catalog:
-    """The operations, the files in `tam.cli.commands`, and the commands that start another front end."""
+    """The operations, and the commands that have a file of their own."""
 
-    def __init__(self, launchers: Iterable[Function]) -> None:
-        self._launchers = {function.__name__: function for function in launchers}
-        self._files = {file.partition(".")[0] for file in os.listdir(commands.__path__[0])}
+    def __init__(self) -> None:
+        self._files = dict(modules_in("tam.cli.commands", "tam.launch"))
 
     def find(self, group: str, word: str) -> Command | None:
         """The command of a group that this word or alias names."""
@@ -63,8 +61,8 @@ class Catalog:
         return [each for each in (*leaves, *groups) if each.name.rpartition(".")[0] == group]
 
     def _leaves(self, prefix: str) -> list[Command]:
-        written = (file.strip("_").replace("_", ".") for file in sorted(self._files) if not file.startswith("_"))
-        names = dict.fromkeys([*(each.name for each in all_operations()), *written, *self._launchers])
+        written = (file.strip("_").replace("_", ".") for file in self._files)
+        names = dict.fromkeys([*(each.name for each in all_operations()), *written])
         return [leaf for name in names if name.startswith(prefix) and (leaf := self._leaf(name))]
 
     def _group(self, name: str) -> Command | None:
@@ -79,7 +77,7 @@ class Catalog:
         return Command(name, (summary + others).strip(), is_group=True)
 
     def _leaf(self, name: str) -> Command | None:
-        written = self._launchers.get(name) or self._written(name)
+        written = self._written(name)
         if written and written.__doc__:
             return Command(name, inspect.cleandoc(written.__doc__), written)
         if (operation := find_operation(name)) is None:
@@ -91,7 +89,7 @@ class Catalog:
         file = name.replace(".", "_") + "_" * iskeyword(name)
         if "_" in name or file not in self._files:
             return None
-        function: Function | None = getattr(import_module(f"{commands.__name__}.{file}"), file, None)
+        function: Function | None = getattr(import_module(self._files[file]), file, None)
         return function
 
 

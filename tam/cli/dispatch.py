@@ -3,16 +3,14 @@
 import gc
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import Annotated, TypeVar
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand
 
 from tam.cli.invocation import GlobalOptions, Invocation
 from tam.errors import TamError
 from tam.rules import Role
 
-_Built = TypeVar("_Built", bound=TyperCommand | TyperGroup)
 _OPTIONS = "tam.options"
 _OBJECTS_A_COLLECTION = 10_000  # most commands end before they have made so many
 
@@ -30,32 +28,26 @@ _option = partial(typer.Option, callback=_remember, expose_value=False, case_sen
 
 
 def global_options(
-    json: Annotated[bool, _option("--json", help="One line of JSON, for programs")] = False,
-    project: Annotated[
-        str | None, _option("--project", help="The project; else TAM_PROJECT, .tam.toml or the config", metavar="NAME")
-    ] = None,
-    agent: Annotated[str | None, _option("--agent", help="Act as this agent; else TAM_AGENT", metavar="NAME")] = None,
-    role: Annotated[Role | None, _option("--role", help="Act in this role; else TAM_ROLE", metavar="ROLE")] = None,
-    db: Annotated[
-        str | None,
-        _option("--db", help="A SQLite file or a postgresql:// URL; else TAM_DB or the config", metavar="DB"),
-    ] = None,
-    attempt: Annotated[int | None, _option(help="Refuse the write if this attempt is over", metavar="N", min=0)] = None,
+    json: bool = _option(False, "--json", help="One line of JSON, for programs"),
+    project: str = _option(
+        None, "--project", help="The project; else TAM_PROJECT, .tam.toml or the config", metavar="NAME"
+    ),
+    agent: str = _option(None, "--agent", help="Act as this agent; else TAM_AGENT", metavar="NAME"),
+    role: Role = _option(None, "--role", help="Act in this role; else TAM_ROLE", metavar="ROLE"),  # noqa: B008
+    db: str = _option(
+        None, "--db", help="A SQLite file or a postgresql:// URL; else TAM_DB or the config", metavar="DB"
+    ),
+    attempt: int = _option(None, help="Refuse the write if this attempt is over", metavar="N", min=0),
 ) -> None:
     """Declares the options that go before or after any subcommand."""
 
 
 @cache
-def _global_command() -> TyperCommand:
+def global_command() -> TyperCommand:
     app = plain_app()
     app.command()(global_options)
     command = typer.main.get_command(app)
     assert isinstance(command, TyperCommand)
-    return command
-
-
-def add_global_options(command: _Built) -> _Built:
-    command.params += _global_command().params
     return command
 
 

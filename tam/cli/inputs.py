@@ -1,8 +1,13 @@
-"""Text that a command takes from a file or from standard input."""
+"""What a command learns from its surroundings: whether it has a terminal, and text from a file or standard input."""
 
 import sys
+from typing import TextIO
 
 from tam.errors import Invalid
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
 
 
 def read_text(source: str, what: str, most_bytes: int) -> str:

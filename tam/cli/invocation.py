@@ -5,7 +5,7 @@ import sys
 from functools import cached_property
 from typing import TextIO, TypedDict
 
-from tam.cli.terminal import is_terminal
+from tam.cli.inputs import is_terminal
 from tam.errors import BrokenConfig, Invalid, TamError
 from tam.service import Session, find_operation
 from tam.service.core.operation import AnyOperation, Arguments

@@ -9,6 +9,7 @@ from typing import NamedTuple, TextIO
 
 import typer
 
+from tam.cli.inputs import is_terminal
 from tam.text import one_line, printable
 
 _PROSE_WIDTH = 100
@@ -27,10 +28,6 @@ def spans(line: Line) -> list[Span]:
     """The line's parts, made harmless."""
     parts = [line] if isinstance(line, Span | str) else line
     return [Span(one_line(p)) if isinstance(p, str) else Span(one_line(p.text), p.style) for p in parts]
-
-
-def is_terminal(stream: TextIO | None) -> bool:
-    return stream is not None and stream.isatty()
 
 
 def screen_width() -> int | None:

@@ -1,11 +1,11 @@
-"""The parser: typer's tree of commands. Only the branch that is typed gets built, which keeps every call quick."""
+"""The parser: typer's tree of commands. Only the command that is typed gets built, which keeps every call quick."""
 
 import inspect
 import io
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -13,9 +13,9 @@ from typer.core import TyperCommand, TyperGroup
 from tam import __version__
 from tam.cli.catalog import Catalog, Command, Function
 from tam.cli.derive import with_ids_joined
-from tam.cli.dispatch import add_global_options, given_options, invoke, plain_app
+from tam.cli.dispatch import given_options, global_command, invoke, plain_app
+from tam.cli.inputs import is_terminal
 from tam.cli.invocation import Invocation
-from tam.cli.terminal import is_terminal
 from tam.settings import Settings
 
 OpenDashboard = Callable[[Settings, str | None, bool], None]
@@ -37,21 +37,23 @@ Examples:
 _SETTINGS = {"help_option_names": ["--help", "-h"], "token_normalize_func": lambda word: word.replace("_", "-")}
 
 
-def run(arguments: Sequence[str], launchers: Iterable[Function], open_dashboard: OpenDashboard) -> int:
+def run(arguments: Sequence[str], open_dashboard: OpenDashboard) -> int:
     """Run one command line, and return its exit code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    root = _Source(root_command(open_dashboard), Catalog(launchers))
+    catalog, command, words = Catalog(), root_command(open_dashboard), list(arguments)
     try:
-        status = _group(root).main(list(arguments), "tam", standalone_mode=False) or 0
+        while command.is_group and words and words[0].isalpha() and (below := catalog.find(command.name, words[0])):
+            command, words = below, words[1:]  # a group that is given no option needs no parser
+        status = _built(command, catalog).main(words, command.typed, standalone_mode=False) or 0
     except typer.Abort:
         status = 1
     except typer.TyperException as error:
         from tam.cli.usage import report_misuse
 
         context = getattr(error, "ctx", None)
-        status = report_misuse(error, (context.command.source if context else root).command)
+        status = report_misuse(error, context.command.declared if context else command)
     except OSError as error:  # the help or the version could not be written
         status = 1
         print(f"error: {error.strerror}", file=sys.stderr)
@@ -97,25 +99,21 @@ def root_command(open_dashboard: OpenDashboard) -> Command:
     return Command("", _HELP, root, is_group=True)
 
 
-class _Source(NamedTuple):
-    """What one of typer's commands was built from."""
-
-    command: Command
-    catalog: Catalog
-
-
 class _WithManual:
-    source: _Source
+    """One of typer's commands, with what it was built from."""
+
+    declared: Command
+    catalog: Catalog
 
     def get_help(self, ctx: _Context) -> str:
         from tam.cli.manual import help_text
 
-        return help_text(*self.source)
+        return help_text(self.declared, self.catalog)
 
 
 class _Leaf(_WithManual, TyperCommand):
     def parse_args(self, ctx: _Context, args: list[str]) -> list[str]:
-        joined = with_ids_joined(args, self.source.command.id_list_options)
+        joined = with_ids_joined(args, self.declared.id_list_options)
         if joined == args:
             return super().parse_args(ctx, args)
         try:  # as typed first, because the last number may be the command's own ID
@@ -130,42 +128,50 @@ class _LazyGroup(_WithManual, TyperGroup):
         return super().parse_args(ctx, [*args[1:], "--help"] if args[:1] == ["help"] else args)
 
     def list_commands(self, ctx: _Context) -> list[str]:
-        return [member.word for member in self.source.catalog.members(self.source.command.name)]
+        return [member.word for member in self.catalog.members(self.declared.name)]
 
     def get_command(self, ctx: _Context, cmd_name: str) -> TyperCommand | TyperGroup | None:
-        group, catalog = self.source
-        if found := catalog.find(group.name, cmd_name):
-            return (_group if found.is_group else _leaf)(_Source(found, catalog))
+        if found := self.catalog.find(self.declared.name, cmd_name):
+            return _built(found, self.catalog)
         if not ctx.resilient_parsing:
             from tam.cli.usage import no_such_command
 
-            ctx.fail(no_such_command(cmd_name, group, catalog))
+            ctx.fail(no_such_command(cmd_name, self.declared, self.catalog))
         return None
 
 
-def _group(source: _Source) -> TyperGroup:
-    command, catalog = source
+def _built(command: Command, catalog: Catalog) -> _Leaf | _LazyGroup:
+    app = plain_app(command.word, completion=not command.name)
+    settings = _SETTINGS | getattr(command.function, "context_settings", {})
+    if command.is_group:
+        declare = app.callback(
+            cls=_LazyGroup, help=command.help, invoke_without_command=True, context_settings=settings
+        )
+        declare(command.function or _listing_if_alone(command, catalog))
+    else:
+        app.command(command.word, cls=_Leaf, help=command.help, context_settings=settings)(_callback_of(command))
+    built = typer.main.get_command(app)
+    assert isinstance(built, _Leaf | _LazyGroup)
+    built.declared, built.catalog = command, catalog
+    built.params += global_command().params
+    return built
 
-    def list_if_alone(context: typer.Context) -> None:
+
+def _listing_if_alone(group: Command, catalog: Catalog) -> Function:
+    def callback(context: typer.Context) -> None:
         if context.invoked_subcommand is None:
-            listing = catalog.find(command.name, "list")
+            listing = catalog.find(group.name, "list")
             if listing and listing.function:
                 invoke(context, listing.name, listing.function, {})
             else:
                 typer.echo(context.get_help())
 
-    app = plain_app(command.word, completion=not command.name)
-    declare = app.callback(cls=_LazyGroup, help=command.help, invoke_without_command=True, context_settings=_SETTINGS)
-    declare(command.function or list_if_alone)
-    group = typer.main.get_command(app)
-    assert isinstance(group, _LazyGroup)
-    group.source = source
-    return add_global_options(group)
+    return callback
 
 
-def _leaf(source: _Source) -> TyperCommand:
-    """Give typer the function's parameters, with its context in the place of the invocation."""
-    command, function = source.command, source.command.function
+def _callback_of(command: Command) -> Function:
+    """The command's function as typer wants it, with typer's context in the place of the invocation."""
+    function = command.function
     assert function is not None
 
     def callback(context: typer.Context, **given: object) -> None:
@@ -174,10 +180,4 @@ def _leaf(source: _Source) -> TyperCommand:
     first, *rest = inspect.signature(function, eval_str=True).parameters.values()
     context = inspect.Parameter("context", first.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
     callback.__signature__ = inspect.Signature([context, *rest])  # type: ignore[attr-defined]
-    app = plain_app()
-    settings = getattr(function, "context_settings", None)
-    app.command(command.word, cls=_Leaf, help=command.help, context_settings=settings)(callback)
-    leaf = typer.main.get_command(app)
-    assert isinstance(leaf, _Leaf)
-    leaf.source = source
-    return add_global_options(leaf)
+    return callback

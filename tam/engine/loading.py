@@ -12,9 +12,9 @@ from tam.store.base import Row
 from tam.store.models import LIVE, Link, Project, Task
 from tam.store.models.attempts import Attempt
 from tam.store.models.landings import Landing
-from tam.store.statement import Dialect, Param, Query, Select, statement
+from tam.store.statement import Columns, Dialect, Param, Query, Select, statement
 
-_LONG_TEXT = ("submission", "content")
+_LONG_TEXT = ("submission", "content")  # the last of the columns
 _SHORT_CHARACTERS = 8_000
 _PAGE_CHARACTERS = 16 << 20
 
@@ -25,15 +25,16 @@ UNFINISHED = LIVE & Task.state.not_in(FINISHED)  # of a child
 def _select(dialect: Dialect, characters: int | None) -> Select:
     """Tasks with only so many characters of each long text, or with all of them."""
 
-    def column(name: str) -> Query:
+    def long_text(name: str) -> Query:
         whole: Query = getattr(Task, name)
-        if name not in _LONG_TEXT or characters is None:
+        if characters is None:
             return whole
         return fn.SUBSTR(whole, 1, characters) if characters else SQL("NULL")
 
     other = Table("task").alias("other")  # `Task.alias` would define a class for each column that is used
     query = Task.select(
-        *map(column, COLUMNS),
+        Columns(Task, COLUMNS[: -len(_LONG_TEXT)]),
+        *map(long_text, _LONG_TEXT),
         Project.name,
         Project.review,
         Attempt.select(Attempt.run_id).where(Attempt.task_id == Task.id, Attempt.number == Task.attempt),
@@ -70,9 +71,7 @@ def _open_children(dialect: Dialect) -> Query:
 
 @statement
 def _first_open_children(_: Dialect) -> Query:
-    return (
-        Task.select(Task.id).where(Task.parent_id == Param("id"), UNFINISHED).order_by(Task.id).limit(Param("limit"))
-    )
+    return Task.select(Task.id).where(Task.parent_id == Param("id"), UNFINISHED).order_by(Task.id).limit(Param("limit"))
 
 
 @statement

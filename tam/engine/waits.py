@@ -21,7 +21,7 @@ from tam.store.index.rows import ROW_SOURCES, move_tasks, reindex_all, task_colu
 from tam.store.models import LIVE, NOT_WAITING, Link, Task
 from tam.store.statement import Dialect, Param, Query, statement
 
-# What a change means for other tasks: the open ones that no longer wait, and the groups that may complete or must reopen.
+# What a change means for other tasks: those that no longer wait, and the groups that may complete or must reopen.
 Consequences = tuple[list[int], list[int]]
 
 

@@ -1,10 +1,11 @@
 """Finding an operation by its name and calling it, as the command line and MCP must. Other code imports it."""
 
+import os
 from collections.abc import Iterator
 from importlib import import_module
-from pathlib import Path
-from typing import NamedTuple, Never, cast
+from typing import Never, cast
 
+import tam
 from tam.errors import TamError
 from tam.service.core.budget import Room
 from tam.service.core.operation import DECLARED, AnyOperation, Arguments
@@ -25,9 +26,15 @@ _EVERYDAY = {
 
 def _modules() -> Iterator[str]:
     yield from (f"{_PACKAGES[0]}.{name}" for name in _MOST_USED)
-    for package in _PACKAGES:
-        for file in sorted(Path(__file__).parents[2].joinpath(*package.split(".")).glob("[!_]*.py")):
-            yield f"{package}.{file.stem}"
+    yield from (module for _, module in modules_in(*_PACKAGES))
+
+
+def modules_in(*packages: str) -> Iterator[tuple[str, str]]:
+    """The short and the full name of each public module in these packages of tam. Nothing is imported."""
+    for package in packages:
+        for file in sorted(os.listdir(os.path.join(*tam.__path__, *package.split(".")[1:]))):
+            if file.endswith(".py") and not file.startswith(("_", ".")):
+                yield file[:-3], f"{package}.{file[:-3]}"
 
 
 def find_operation(name: str) -> AnyOperation | None:
@@ -58,23 +65,21 @@ def call(session: Session, operation: AnyOperation, arguments: Arguments) -> obj
         raise
 
 
-class ToolReply(NamedTuple):
-    """An operation's whole reply, and the texts that an agent is sent for it."""
+def call_as_tool(
+    session: Session, operation: AnyOperation, arguments: Arguments, frame_bytes: int
+) -> tuple[object, tuple[str, ...]]:
+    """An operation's reply, and the texts to send for it, which are trimmed unless the caller set `limit`.
 
-    data: object
-    texts: tuple[str, ...]
-
-
-def call_as_tool(session: Session, operation: AnyOperation, arguments: Arguments, frame_bytes: int) -> ToolReply:
-    """Run an operation, and trim its reply unless the caller set `limit`. `frame_bytes` surround the text."""
+    `frame_bytes` surround the text.
+    """
     fit, tidy, narrow, most_bytes = operation.trimming
     if "limit" in arguments:
         data = call(session, operation, arguments)
-        return ToolReply(data, (to_json(data),))
+        return data, (to_json(data),)
     data = call(session, operation, narrow(arguments) if narrow else arguments)
     room = Room(most_bytes - frame_bytes, session, arguments)
     text = to_json(tidy(cast(Never, data), room) if tidy else data)
     if room.holds(text):
-        return ToolReply(data, (text,))
+        return data, (text,)
     fitted = fit(cast(Never, data), room)
-    return ToolReply(data, tuple(map(to_json, fitted if isinstance(fitted, tuple) else (fitted,))))
+    return data, tuple(map(to_json, fitted if isinstance(fitted, tuple) else (fitted,)))

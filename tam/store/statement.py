@@ -27,7 +27,7 @@ class Dialect(NamedTuple):
     # (select, {parameter: column}, rising): with each column in that list, the first `limit` rows in the order of
     # the selected columns. An index has them in that order for each mix of values, and only its head is read.
     merged: Callable[[Select, Mapping[str, peewee.Field], bool], Select]
-    # (select of `id`, parameter): its ids for each text in that list. It names the text as `EACH`, and may have a limit.
+    # (select of `id`, parameter): its ids for each text in that list. It calls the text `EACH`, and may have a limit.
     for_each: Callable[[Select, str], Select]
 
 
@@ -40,6 +40,18 @@ class Param(ColumnBase):
 
     def __sql__(self, context: peewee.Context) -> object:
         return context.literal(f":{self.name}" if context.state.param == "?" else f"%({self.name})s")
+
+
+class Columns(ColumnBase):
+    """Some columns of a model, to select. peewee is slow to write out a long list of them one by one."""
+
+    def __init__(self, model: type[Table], names: Iterable[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, tuple(names)
+
+    def __sql__(self, context: peewee.Context) -> object:
+        alias = context.alias_manager[self.model._meta.table]
+        return context.literal(", ".join(f'"{alias}"."{name}"' for name in self.names))
 
 
 class Statement:

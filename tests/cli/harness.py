@@ -13,7 +13,7 @@ from referencing import Registry, Resource
 from tam.cli.catalog import Catalog
 from tam.cli.manual import manual_of, subcommands
 from tam.cli.tree import root_command, run
-from tam.launch import COMMANDS, open_dashboard
+from tam.launch import open_dashboard
 from tam.rules import CONTRACTS
 from tests.support.board import Result
 
@@ -44,7 +44,7 @@ def tam(line="", *more, stdin=b"", terminal=False, dashboard=open_dashboard):
     out, err = Stream(terminal), Stream(terminal)
     given = Stream(terminal, stdin.encode() if isinstance(stdin, str) else stdin)
     with redirect_stdout(out), redirect_stderr(err), patch.object(sys, "stdin", given):
-        code = run([*shlex.split(line), *map(str, more)], COMMANDS, dashboard)
+        code = run([*shlex.split(line), *map(str, more)], dashboard)
     return Result(code, out.text(), err.text())
 
 
@@ -84,9 +84,9 @@ def shown(line, *more, **options):
 def every_command(command=None):
     """The root, its groups and their commands, in the order of the help."""
     command = command or root_command(open_dashboard)
-    panels = subcommands(command, Catalog(COMMANDS)).values()
+    panels = subcommands(command, Catalog()).values()
     return [command, *(each for panel in panels for member in panel for each in every_command(member))]
 
 
 def manual(command):
-    return manual_of(command, Catalog(COMMANDS))
+    return manual_of(command, Catalog())

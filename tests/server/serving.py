@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from websockets.sync.client import connect
 
-from tam.launch import TAB_COMMAND
+from tam.launch.serve import TAB_COMMAND
 from tam.server.address import Address
 from tam.server.app import Server
 from tests.support.board import finish, wait_until

@@ -1,6 +1,8 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.states import task_in
 
 
@@ -116,6 +118,18 @@ def test_a_handover_tells_what_came_before(board):
     assert handover["dependencies"] == [
         {"id": groundwork, "title": "Schema", "summary": "Tables made", "deliverables": ["schema.sql"]}
     ]
+
+
+@pytest.mark.parametrize("later_notes", [1, 19, 20, 25])
+def test_a_handover_has_each_attempts_last_note_however_long_the_log(board, later_notes):
+    task = board.add()
+    for agent, notes in (("ada", 2), ("bob", later_notes)):
+        board.agent(agent)("task.claim", id=task)
+        for number in range(1, notes + 1):
+            board.agent(agent)("task.progress", id=task, note=f"{agent} {number}")
+        board.agent(agent)("task.release", id=task)
+    notes = board.agent("cy")("task.claim", id=task)["handover"]["notes"]
+    assert [note["note"] for note in notes] == ["ada 2", f"bob {later_notes}"]
 
 
 def test_comments_reach_the_holder_until_its_next_note(board):

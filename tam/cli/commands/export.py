@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from tam.cli.inputs import is_terminal
 from tam.cli.invocation import Invocation
-from tam.cli.terminal import is_terminal
 from tam.errors import Invalid
 from tam.text import counted, printable
 

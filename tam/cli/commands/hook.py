@@ -2,8 +2,8 @@
 
 import sys
 
+from tam.cli.inputs import is_terminal
 from tam.cli.invocation import Invocation
-from tam.cli.terminal import is_terminal
 from tam.errors import Invalid, MissingProject
 from tam.text import to_json
 

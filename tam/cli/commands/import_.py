@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
+from tam.cli.inputs import is_terminal
 from tam.cli.invocation import Invocation
-from tam.cli.terminal import Span, is_terminal, say
+from tam.cli.terminal import Span, say
 from tam.text import counted
 
 

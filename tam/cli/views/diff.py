@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from tam.cli.terminal import Lines, Span, is_terminal
+from tam.cli.inputs import is_terminal
+from tam.cli.terminal import Lines, Span
 from tam.cli.views import Call, view
 from tam.service.operations.diff import Diff, diff
 from tam.text import counted, printable

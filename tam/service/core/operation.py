@@ -1,7 +1,6 @@
 """Declaring an operation: a typed function from which a command, a tool and their reference all derive."""
 
 import inspect
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Concatenate, Generic, Literal, NamedTuple, Never, ParamSpec, TypedDict, TypeVar, Unpack, cast
@@ -121,6 +120,8 @@ class Operation(Generic[Given, Reply_co]):
 
     def as_advice(self, session: Session, /, *values: Given.args, **named: Given.kwargs) -> str:
         """This call, worded for the caller to run as it stands: a tool call over MCP, else a command."""
+        import shlex
+
         arguments, settings, caller = self._by_name(values, named), session.settings, session.caller
         context = {"agent": caller.agent} if caller.agent else {}
         if session.project_name and (

@@ -7,7 +7,7 @@ from peewee import fn
 from tam.errors import NotFound
 from tam.store import Tx
 from tam.store.models import FormerName, Project
-from tam.store.statement import Dialect, Param, Query, Select, insert, statement, update_by_id
+from tam.store.statement import Columns, Dialect, Param, Query, Select, insert, statement, update_by_id
 from tam.times import iso, stamp
 
 
@@ -31,7 +31,7 @@ class ProjectRow(NamedTuple):
 
 
 def _select() -> Select:
-    return Project.select(*(getattr(Project, name) for name in ProjectRow._fields))
+    return Project.select(Columns(Project, ProjectRow._fields))
 
 
 @statement

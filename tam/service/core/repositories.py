@@ -14,7 +14,7 @@ from tam.git.repository import Repository
 from tam.service.core.projects import find_project
 from tam.store import Tx
 from tam.store.models.repositories import ProjectRepository
-from tam.store.statement import Dialect, Param, Query, delete, insert, statement
+from tam.store.statement import Columns, Dialect, Param, Query, delete, insert, statement
 from tam.text import NAME_CHARACTERS
 
 
@@ -35,7 +35,7 @@ class Fingerprint(NamedTuple):
 
 @statement
 def _tied_to(_: Dialect) -> Query:
-    query = ProjectRepository.select(*(getattr(ProjectRepository, name) for name in Fingerprint._fields))
+    query = ProjectRepository.select(Columns(ProjectRepository, Fingerprint._fields))
     return query.where(ProjectRepository.project_id == Param("project_id"))
 
 

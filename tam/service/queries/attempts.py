@@ -7,7 +7,7 @@ from tam.engine.attempts import CheckResult, HandedIn
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models.attempts import Attempt
-from tam.store.statement import Dialect, Param, Query, Select, statement
+from tam.store.statement import Columns, Dialect, Param, Query, Select, statement
 from tam.times import iso_at
 
 
@@ -72,7 +72,7 @@ class AttemptRow(NamedTuple):
 
 def select_attempts() -> Select:
     """A query whose rows `attempt_of` reads."""
-    return Attempt.select(*(getattr(Attempt, name) for name in AttemptRow._fields))
+    return Attempt.select(Columns(Attempt, AttemptRow._fields))
 
 
 def attempt_of(row: Row) -> AttemptRow:

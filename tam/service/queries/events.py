@@ -11,7 +11,7 @@ from tam.rules import NOTE_CHARACTERS, STATES, STATUSES, State, Status
 from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import IN_HISTORY, Event
-from tam.store.statement import Dialect, Param, Query, Select, statement
+from tam.store.statement import Columns, Dialect, Param, Query, Select, statement
 from tam.times import iso
 
 LATEST = 50
@@ -106,7 +106,7 @@ class StoredEvent(NamedTuple):
 
 
 def select_events() -> Select:
-    return Event.select(*(getattr(Event, name) for name in StoredEvent._fields)).where(Event.subject == "task")
+    return Event.select(Columns(Event, StoredEvent._fields)).where(Event.subject == "task")
 
 
 def event_of(row: Row) -> StoredEvent | None:

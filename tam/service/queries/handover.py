@@ -19,7 +19,8 @@ _BEGINNINGS = ("claimed", "acknowledged")
 _ENDINGS = ("released", "blocked", "reopened", "cancelled", "accepted")
 _RESULTS = ("submitted", "completed")
 _NOTES = ("progress", "rejected", *_ENDINGS)
-_KINDS = {"kinds": ["commented", "answered", *_NOTES, *_RESULTS], "beginnings": list(_BEGINNINGS)}
+_TOLD = ["commented", "answered", *_NOTES, *_RESULTS]
+_KIND = StoredEvent._fields.index("event")
 
 
 class Signed(TypedDict):
@@ -78,17 +79,23 @@ def _ids_of_kind(kind: str | Query) -> Select:
     return Event.select(Event.id).where(Event.task_id == Param("id"), Event.event == kind, TELLING)
 
 
+def _latest_ids(dialect: Dialect) -> Select:
+    """The latest few of each of `kinds`, each by its own index range, however long the task's log is."""
+    return dialect.for_each(_ids_of_kind(EACH).order_by(Event.id.desc()).limit(_MOST_OF_A_KIND), "kinds")
+
+
 @statement
 def _telling_events(dialect: Dialect, is_short: bool) -> Query:
-    """The latest few of each kind, each by its own index range, however long the task's log is."""
-    if is_short:  # no kind is over its limit, and this query is quicker to build
-        return select_events().where(Event.task_id == Param("id"))
-    latest = _ids_of_kind(EACH).order_by(Event.id.desc()).limit(_MOST_OF_A_KIND)
-    # An earlier attempt's last note is the latest before a claim.
-    claims = dialect.for_each(latest, "beginnings").alias("claims")
-    note = _ids_of_kind("progress").where(Event.id < claims.c.id).order_by(Event.id.desc()).limit(1)
-    # PostgreSQL would answer `IN … OR IN …` by reading the whole log.
-    return select_events().where(Event.id.in_(dialect.for_each(latest, "kinds") + claims.select_from(note)))
+    # In a short log no kind is over its limit, and that query is quicker to build.
+    return select_events().where(Event.task_id == Param("id") if is_short else Event.id.in_(_latest_ids(dialect)))
+
+
+@statement
+def _notes_before(dialect: Dialect) -> Query:
+    """The progress note before each of the latest events of some kinds."""
+    later = _latest_ids(dialect).alias("later")
+    note = _ids_of_kind("progress").where(Event.id < later.c.id).order_by(Event.id.desc()).limit(1)
+    return select_events().where(Event.id.in_(later.select_from(note)))
 
 
 @statement
@@ -125,7 +132,7 @@ class Handover(NamedTuple):
     comments: int
 
     def as_data(self) -> HandoverReply:
-        events = sorted(events_of(self.events))
+        events = list(events_of(sorted(set(self.events))))
         last_notes = {event.attempt: event for event in events if event.event == "progress"}
         latest = (event for event in events if event.event != "progress" or event is last_notes[event.attempt])
         told = [event for event in latest if event.note or event.metadata.get("deliverables")]
@@ -157,7 +164,9 @@ class Handover(NamedTuple):
 
 def handover(tx: Tx, task: TaskRow) -> Handover:
     is_short = task.event_count <= _MOST_OF_A_KIND
-    events = tx.rows(_telling_events(is_short), id=task.id, **_KINDS) if task.event_count > 1 else []
+    events = tx.rows(_telling_events(is_short), id=task.id, kinds=_TOLD) if task.event_count > 1 else []
+    if sum(row[_KIND] == "progress" for row in events) == _MOST_OF_A_KIND:  # they may hide an earlier attempt's last
+        events += tx.rows(_notes_before(), id=task.id, kinds=list(_BEGINNINGS))
     dependencies = tx.rows(_finished_dependencies(), id=task.id) if task.depends_on else []
     ancestors = tx.rows(_ancestors(), id=task.parent) if task.parent else []
     return Handover(events, dependencies, ancestors, task.comment_count)

@@ -10,7 +10,7 @@ from tam.store import Tx
 from tam.store.index.counts import Counts
 from tam.store.models import LIVE, WORKABLE_STATES, Task
 from tam.store.models.questions import UNANSWERED, Question
-from tam.store.statement import Dialect, Param, Query, statement
+from tam.store.statement import Columns, Dialect, Param, Query, statement
 from tam.times import iso_at
 
 
@@ -28,7 +28,7 @@ class QuestionReply(TypedDict):
 
 @statement
 def _of_task(_: Dialect) -> Query:
-    query = Question.select(*(getattr(Question, name) for name in QuestionReply.__annotations__))
+    query = Question.select(Columns(Question, QuestionReply.__annotations__))
     return query.where(Question.task_id == Param("id")).order_by(Question.number)
 
 

@@ -9,7 +9,7 @@ from tam.store import Tx
 from tam.store.index.counts import Counts
 from tam.store.models.attempts import OF_A_RUN, OPEN_AND_SILENT, Attempt
 from tam.store.models.runs import OPEN_OR_NEEDS_PERSON, Run
-from tam.store.statement import Dialect, Param, Query, Select, statement
+from tam.store.statement import Columns, Dialect, Param, Query, Select, statement
 from tam.times import iso_at
 
 RunState = Literal["running", "paused", "finished", "stopped", "lost"]
@@ -78,7 +78,7 @@ class RunReply(TypedDict):
 
 
 def _rows() -> Select:
-    return Run.select(*(getattr(Run, name) for name in RunRow._fields))
+    return Run.select(Columns(Run, RunRow._fields))
 
 
 @statement

@@ -1,4 +1,4 @@
-"""The commands that start another front end. They live above the front ends, so that none imports another."""
+"""`tam serve`, and the dashboard that it starts for each browser tab."""
 
 import gc
 import sys
@@ -8,55 +8,11 @@ import typer
 
 from tam.cli.invocation import Invocation
 from tam.errors import Invalid, TamError
-from tam.service.core.session import caller_of
-from tam.settings import Settings
 from tam.text import printable
 
 # -P keeps the working folder, which agents write to, out of the module path.
-TAB_COMMAND = (sys.executable, "-P", "-c", "import tam.store, tam.launch; tam.launch.open_tab()")
+TAB_COMMAND = (sys.executable, "-P", "-c", "import tam.store, tam.launch.serve as serve; serve.open_tab()")
 _SERVER_NEEDS = ("mcp", "starlette", "textual_serve", "uvicorn", "websockets")
-
-
-def open_dashboard(settings: Settings, view: str | None, read_only: bool) -> None:
-    from tam.tui import run_dashboard
-
-    run_dashboard(settings, caller_of(settings, at_terminal=True), view=view, read_only=read_only)
-
-
-def mcp(invocation: Invocation) -> None:
-    """Serve the board to an agent over MCP, on standard input and output.
-
-    Examples:
-
-        tam mcp --project web
-
-        tam mcp --role leader --agent lead
-    """
-    from tam.mcp import serve
-
-    serve(invocation.load_agents_settings)
-
-
-def demo(
-    invocation: Invocation,
-    view: Annotated[str | None, typer.Option(help="The view to open", metavar="NAME")] = None,
-) -> None:
-    """Watch simulated agents work and land code in a throwaway repository.
-
-    The run, its worktrees and its merge queue are real. The agents follow a script, and their tokens and cost are
-    made up. It needs git and no network, and leaves nothing behind.
-
-    Examples:
-
-        tam demo
-
-        tam demo --view agents
-    """
-    from tam.demo import simulated_board
-
-    invocation.require_terminal("the demo")
-    with simulated_board() as settings:
-        open_dashboard(settings, view, read_only=False)
 
 
 def serve(
@@ -112,6 +68,3 @@ def open_tab() -> None:
         run_dashboard(settings, caller, read_only=caller.read_only, remote=True)
     except TamError as error:
         sys.exit(printable(f"tam serve: {error.message}"))
-
-
-COMMANDS = (demo, mcp, serve)
