@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 
 from tam.errors import TamError
-from tam.mcp.board import Board
 from tam.mcp.context import Context
 from tam.mcp.protocol import Server
 from tam.mcp.transport import Transport
@@ -25,5 +24,5 @@ def serve(load_settings: Callable[[], Settings]) -> None:
         context.current()
     except TamError as error:
         print(printable(f"tam mcp: every call fails until this is fixed: {error.message}"), file=sys.stderr)
-    Server(transport, Board(context)).run()
+    Server(transport, context).run()
     context.close()

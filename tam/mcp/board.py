@@ -1,16 +1,14 @@
 """The board as one stdio server sees it: who each call acts as, and what is remembered of it."""
 
 import json
-from contextlib import suppress
 from functools import partial
 from typing import cast
 
 from tam.engine.caller import Caller
-from tam.errors import MissingProject, NotFound, TamError
+from tam.errors import MissingProject, NotFound
 from tam.mcp.claims import Claims
 from tam.mcp.context import Context
 from tam.mcp.identity import OwnName
-from tam.rules import RIGHTS_OF_ROLE, Role
 from tam.service.actions import ActionReply
 from tam.service.core.budget import cost
 from tam.service.core.session import Cancelled, Session, caller_of
@@ -18,46 +16,17 @@ from tam.service.operations.status import brief
 from tam.settings import Settings
 from tam.text import to_json
 from tam.tools.calls import Call, Outcome
-from tam.tools.definitions import Definition, instructions, tool_list
 
 _MOST_OTHER_NAMES = 8
-_OF_STDIO = (
-    "Omit project, agent and attempt: the server knows them. Give agent only when several agents share this server. "
-    "Omit lease_seconds and the server renews your lease."
-)
-_IN_A_RUN = (
-    "tam is this project's task board, and a run started you for task {}. Leave notes with tam_task_progress; its "
-    "reply has people's comments. Lost your context? Call tam_brief. Omit project, agent and attempt: the server "
-    "knows them."
-)
-# The run takes the task and keeps its lease. These can still be called, but no model pays to read of them.
-_NO_USE_IN_A_RUN = {"tam_events", "tam_project_list", "tam_status"}
-_NO_USE_IN_A_RUN |= {f"tam_task_{verb}" for verb in ("claim", "ack", "heartbeat", "next", "update")}
 
 
 class Board:
-    """Lists the tools for this server's role, and runs their calls."""
+    """Runs the calls of tools."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self._claims = Claims()
         self._own_name = OwnName()
-
-    def tools(self) -> list[Definition]:
-        settings = self._last_settings()
-        listed = tool_list(RIGHTS_OF_ROLE[_role_in(settings)])
-        return [tool for tool in listed if not (_task_of_run(settings) and tool["name"] in _NO_USE_IN_A_RUN)]
-
-    def instructions(self) -> str:
-        settings = self._last_settings()
-        if task_id := _task_of_run(settings):
-            return _IN_A_RUN.format(task_id)
-        return instructions(RIGHTS_OF_ROLE[_role_in(settings)], _OF_STDIO)
-
-    def _last_settings(self) -> Settings | None:
-        with suppress(TamError):
-            self.context.current()
-        return self.context.settings
 
     def run(self, call: Call, *, waiting: bool = False) -> Outcome | None:
         """Run a call. None if it was cancelled before it changed anything."""
@@ -103,7 +72,7 @@ class Board:
         agent = own = self._own_name.get(settings, partial(self._holds_tasks, settings))
         if not operation.leader_tool:
             agent = call.argument("agent", str) or self._claims.agent_of(settings.database, task_id) or own
-        role = _role_in(settings if agent == own else None)
+        role = settings.role if agent == own else None  # with none, an agent is a worker
         caller = caller_of(settings._replace(agent=agent, role=role), at_terminal=False)
         attempt = call.argument("attempt", int)
         if task_id is None:
@@ -118,11 +87,3 @@ class Board:
             return brief(self.context.session(settings, Caller(agent, "worker")))["tasks_total"] > 0
         except (MissingProject, NotFound):
             return False
-
-
-def _task_of_run(settings: Settings | None) -> int | None:
-    return settings.attempt_task if settings and settings.attempt else None
-
-
-def _role_in(settings: Settings | None) -> Role:
-    return cast(Role, (settings and settings.role) or "worker")

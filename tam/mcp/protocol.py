@@ -4,17 +4,22 @@ import json
 import math
 import threading
 from collections.abc import Callable
-from typing import NoReturn
+from functools import cached_property
+from typing import TYPE_CHECKING, NoReturn
 
 from tam import __version__
 from tam.errors import Invalid, Unavailable
-from tam.mcp.board import Board
+from tam.mcp.context import Context
+from tam.mcp.offer import instructions_for, tools_for
 from tam.mcp.scheduler import Scheduler
 from tam.mcp.transport import TooLong, Transport, encoded
 from tam.service.core.faults import as_internal_error
 from tam.text import MESSAGE_BYTES, clip
 from tam.tools.calls import Call, Outcome
 from tam.tools.definitions import find_tool
+
+if TYPE_CHECKING:
+    from tam.mcp.board import Board
 
 HANDSHAKE_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
 STATELESS_REVISION = "2026-07-28"
@@ -59,12 +64,18 @@ class _Request:
 
 
 class Server:
-    def __init__(self, transport: Transport, board: Board) -> None:
-        self._transport, self._board = transport, board
+    def __init__(self, transport: Transport, context: Context) -> None:
+        self._transport, self._context = transport, context
         self._scheduler = Scheduler(self._read_one)
         self._revision = HANDSHAKE_REVISIONS[0]  # the last that the client named
         self._under_way: dict[_Request, Call] = {}
         self._waits: list[threading.Thread] = []
+
+    @cached_property
+    def _board(self) -> "Board":
+        from tam.mcp.board import Board  # it loads the engine, which the handshake need not wait for
+
+        return Board(self._context)
 
     def run(self) -> None:
         self._scheduler.run()
@@ -143,7 +154,7 @@ class Server:
         except RpcError as error:
             return respond(self._failure(error, request_id))
         except Exception as fault:  # noqa: BLE001 - one message must not end the server
-            logged = as_internal_error(fault, self._board.context.settings)
+            logged = as_internal_error(fault, self._context.settings)
             return respond(self._failure(RpcError(INTERNAL_ERROR, logged.message), request_id))
 
     def _answer(self, method: str, params: Message, stateless: bool) -> Message:
@@ -152,14 +163,14 @@ class Server:
         if method == "tools/list":
             if params.get("cursor"):
                 raise RpcError(INVALID_PARAMS, "the list of tools has one page, so no cursor is valid")
-            return {"tools": self._board.tools()} | (_CACHING if stateless else {})
+            return {"tools": tools_for(self._context)} | (_CACHING if stateless else {})
         if method == "server/discover" and not stateless:
             raise RpcError(
                 INVALID_PARAMS, f"server/discover needs _meta, with {_META}protocolVersion {STATELESS_REVISION}"
             )
         if method != ("server/discover" if stateless else "initialize"):
             raise RpcError(METHOD_NOT_FOUND, f"method not found: {clip(method, 100)}")
-        about = {"capabilities": _CAPABILITIES, "instructions": self._board.instructions()}
+        about = {"capabilities": _CAPABILITIES, "instructions": instructions_for(self._context)}
         if method == "server/discover":
             return {"supportedVersions": REVISIONS, **about, **_CACHING}
         asked = params.get("protocolVersion") or HANDSHAKE_REVISIONS[0]

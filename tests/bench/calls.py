@@ -13,6 +13,7 @@ from tests.bench.trackers import Backlog, Tam, TaskMaster
 TITLE = "MCP beside the peers"
 ABOUT = "Every update changes a task, and tam syncs it to disk before it answers. Taskwarrior has no MCP server."
 _NAMES = (Tam.name, *AGENT_TRACKERS)
+_LISTED = "start and list the tools"
 _BURST = 10  # a lone call would mostly time the CPU's cache refilling after a peer's turn
 
 
@@ -24,6 +25,7 @@ def run(bench):
             boards = loaded(bench, stack, size, _NAMES)
             if size == 100:
                 starts = {("start", size, name): partial(_start, board) for name, board in boards.items()}
+                starts |= {(_LISTED, size, name): partial(_list_tools, board) for name, board in boards.items()}
                 ms |= in_turn(starts, bench.rounds(11), seconds_each=2 * seconds)
             clients = {name: stack.enter_context(board.mcp()) for name, board in boards.items()}
             calls = {}
@@ -52,7 +54,7 @@ def run(bench):
     )
     yield Row("tam's memory after these calls", max(megabytes[size, Tam.name] for size in sizes), "MB", under(40))
     yield Row("Appending 4 kB to a file on this disk, with fsync", ms["fsync"], "ms")
-    keys = [("start", 100), *((job, size) for size in sizes for job in ("get", "update"))]
+    keys = [("start", 100), (_LISTED, 100), *((job, size) for size in sizes for job in ("get", "update"))]
     rows = [[f"{job}, ms", size, *(ms.get((job, size, name)) for name in _NAMES)] for job, size in keys]
     rows += [["memory, MB", size, *(megabytes.get((size, name)) for name in _NAMES)] for size in sizes]
     yield Table("As the client sees them:", ("What", "Tasks", *_NAMES), rows)
@@ -61,6 +63,11 @@ def run(bench):
 def _start(board):
     with board.mcp() as client:
         return client.start_ms
+
+
+def _list_tools(board):
+    with board.mcp() as client:
+        return client.start_ms + client.request("tools/list").ms
 
 
 def _sync_a_page(path):

@@ -28,7 +28,8 @@ class Room(NamedTuple):
     arguments: Mapping[str, object]
 
     def holds(self, text: str) -> bool:
-        return len(text) < self.bytes and _text_cost(text) < self.bytes
+        """Whether this JSON fits. None of its characters takes more than four bytes."""
+        return len(text) * 4 < self.bytes or (len(text) < self.bytes and _text_cost(text) < self.bytes)
 
     def beside(self, data: object) -> int:
         """The bytes that are left once `data` is in."""

@@ -1,6 +1,7 @@
 """Index rows, counts and search text: copies of what the task rows say, kept in shapes that are quick to ask."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 
 from peewee import Field
 
@@ -18,6 +19,7 @@ ROW_SOURCES = (
     *("assigned_agent", "lease_expires_at", "failures", "stranded_since", *WAIT_COLUMNS),
 )
 TEXT_SOURCES = ("id", "title", "origin", "content")
+_row_sources = itemgetter(*ROW_SOURCES)
 
 
 def task_columns(names: Iterable[str]) -> list[Field]:
@@ -70,7 +72,8 @@ def reindex_task(tx: Tx, before: Values, after: Values) -> None:
     """Bring the derived rows of one task in line with a change."""
     if before["title"] != after["title"] or before["content"] != after["content"]:
         tx.run(update_by_id(SearchText, ("folded",)), id=after["id"], folded=search_text(after))
-    move_tasks(tx, [(before, after)])
+    if _row_sources(before) != _row_sources(after):
+        move_tasks(tx, [(before, after)])
 
 
 def reindex_all(tx: Tx) -> None:
