@@ -3,7 +3,8 @@
 from typing import Literal, NotRequired, TypedDict
 
 from tam.engine.caller import Caller
-from tam.engine.task import Request, Step, TaskRow
+from tam.engine.request import Request, Step
+from tam.engine.task import TaskRow
 from tam.rules import Result, State
 from tam.store import Tx
 from tam.store.models import Task

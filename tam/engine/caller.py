@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from tam.errors import MissingAgent
 from tam.rules import RIGHTS_OF_ROLE, Rights, Role
 
 HUMAN = "human"
@@ -45,6 +46,10 @@ class Caller(NamedTuple):
 
     def attempt_on(self, task_id: int) -> int | None:
         return self.attempt if self.attempt_task in (None, task_id) else None
+
+
+def missing_agent(action: str) -> MissingAgent:
+    return MissingAgent(f"{action} needs an agent; pass --agent NAME or set TAM_AGENT")
 
 
 TAM = Caller("tam", internal=True)  # for what follows by itself, as a group's completion does

@@ -8,7 +8,8 @@ from tam.engine.attempts import new_generation
 from tam.engine.caller import TAM, Caller
 from tam.engine.events import append_event
 from tam.engine.loading import load_tasks
-from tam.engine.task import Metadata, Request
+from tam.engine.request import Request
+from tam.engine.task import Metadata
 from tam.engine.transition import settle_groups, transition
 from tam.rules import GENERATIONS, INITIAL, STATUS_NUMBER
 from tam.store import Tx

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from tam.engine.caller import Caller
 from tam.engine.guards import check_action, check_role
+from tam.engine.request import Request, Step
 from tam.engine.retries import decision_of, is_retry
-from tam.engine.task import Metadata, Request, Step, Submission, TaskRow
+from tam.engine.task import Metadata, Submission, TaskRow
 from tam.rules import FAILURES_BEFORE_BLOCK, LEASE_DEFAULT, NOTE_CHARACTERS, RULES, STATE_OF_RESULT, State, Verb
 from tam.text import to_json
 from tam.times import iso_at

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
-from tam.engine.caller import Caller
-from tam.engine.task import Request, TaskRow
-from tam.errors import Conflict, Forbidden, Invalid, MissingAgent, TamError
+from tam.engine.caller import Caller, missing_agent
+from tam.engine.request import Request
+from tam.engine.task import TaskRow
+from tam.errors import Conflict, Forbidden, Invalid, TamError
 from tam.rules import ACTIONS, RULES, STATE_OF_RESULT, Rule, Verb
 from tam.times import iso_at
 
@@ -24,10 +25,6 @@ def check_role(task: TaskRow, caller: Caller, rule: Rule) -> None:
 def check_leader(caller: Caller, action: str) -> None:
     if caller.rights != "leader":
         raise Forbidden(f"{action}: only a leader may do this, not a {caller.role}")
-
-
-def missing_agent(action: str) -> MissingAgent:
-    return MissingAgent(f"{action} needs an agent; pass --agent NAME or set TAM_AGENT")
 
 
 def check_action(task: TaskRow, caller: Caller, request: Request, now: float) -> None:

@@ -3,7 +3,8 @@
 from peewee import EXCLUDED
 
 from tam.engine.caller import Caller
-from tam.engine.task import Request, TaskRow, Work
+from tam.engine.request import Request, Work
+from tam.engine.task import TaskRow
 from tam.store import Tx
 from tam.store.models.landings import Landing
 from tam.store.statement import Dialect, Param, Query, statement

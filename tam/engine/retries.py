@@ -3,7 +3,8 @@
 import json
 
 from tam.engine.caller import Caller
-from tam.engine.task import Request, TaskRow
+from tam.engine.request import Request
+from tam.engine.task import TaskRow
 from tam.rules import ACTIONS
 
 

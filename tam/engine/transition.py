@@ -9,7 +9,8 @@ from tam.engine.effects import decide
 from tam.engine.events import append_event
 from tam.engine.guards import allowed_verbs
 from tam.engine.loading import load_task, load_tasks
-from tam.engine.task import COLUMNS, Request, Step, TaskRow
+from tam.engine.request import Request, Step
+from tam.engine.task import COLUMNS, TaskRow
 from tam.errors import TamError
 from tam.rules import ACTIONS, STATUS_NUMBER, Action, State
 from tam.store import Tx, models

@@ -12,7 +12,8 @@ from collections.abc import Mapping, Sequence
 from peewee import fn
 
 from tam.engine.loading import UNFINISHED, UNMET, unmet_dependencies
-from tam.engine.task import Request, TaskRow
+from tam.engine.request import Request
+from tam.engine.task import TaskRow
 from tam.rules import FINISHED, TERMINAL
 from tam.store import Tx
 from tam.store.base import Values

@@ -16,7 +16,7 @@ from tam.exchange.source import Source, Spool
 from tam.rules import FINISHED
 from tam.service.core.session import Session
 from tam.store import Tx
-from tam.store.models import PlanKey
+from tam.store.models.plans import PlanKey
 from tam.text import NAME_CHARACTERS, checked_count, clip
 from tam.times import stamp
 

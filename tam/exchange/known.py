@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from tam.exchange.record import digest
 from tam.store import Tx
-from tam.store.models import Event, PlanKey, Task
+from tam.store.models import Event, Task
+from tam.store.models.plans import PlanKey
 from tam.store.statement import Dialect, Param, Query, statement
 
 _PAGE = 5_000

@@ -11,6 +11,7 @@ from tam.exchange.values import COUNT, FLAG, ID, SECONDS, STAMP, TEXT, Kind, Unc
 from tam.store import models
 from tam.store.base import Row
 from tam.store.models.base import Table
+from tam.store.models.plans import PlanKey
 from tam.store.schema import MODELS, references
 from tam.text import to_json
 from tam.times import iso
@@ -180,7 +181,7 @@ KEY = Line("key", {"task_id": ID, "plan": TEXT, "key": TEXT, "parent": optional(
 DEPENDENCIES = Line("task", {"depends_on": values.IDS})
 FORMER_NAMES = Line("project", {"former_names": values.TEXTS})
 
-_ABOVE = (models.Project, models.FormerName, models.Task, models.Link, models.PlanKey, models.Event)
+_ABOVE = (models.Project, models.FormerName, models.Task, models.Link, PlanKey, models.Event)
 RECORDS = {
     line.name: line
     for line in (RecordLine(model) for model in MODELS if model.exported and not model.derived and model not in _ABOVE)

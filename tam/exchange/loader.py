@@ -13,8 +13,9 @@ from tam.exchange.batch import Batch, Insert, Progress, no_progress
 from tam.exchange.links import settle_links
 from tam.store import Tx
 from tam.store.base import Values
-from tam.store.models import PlanKey, Task
+from tam.store.models import Task
 from tam.store.models.base import Table
+from tam.store.models.plans import PlanKey
 from tam.store.statement import Dialect, Param, Query, insert, last_id, statement
 
 _ROWS_AT_ONCE = 2_000

@@ -20,8 +20,9 @@ from tam.rules import STATUS_NUMBER
 from tam.service.core.session import Session
 from tam.store import Tx
 from tam.store.migrations.m0005_task_attempts import OldEvent, attempts_of
-from tam.store.models import KEYED, Event, PlanKey, Task
+from tam.store.models import KEYED, Event, Task
 from tam.store.models.attempts import Attempt
+from tam.store.models.plans import PlanKey
 from tam.store.models.questions import Question
 from tam.store.statement import Dialect, Query, last_id, statement
 from tam.text import to_json

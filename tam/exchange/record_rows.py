@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tam.engine.caller import HUMAN, Caller
 from tam.engine.effects import new_submission
-from tam.engine.task import Request
+from tam.engine.request import Request
 from tam.errors import Invalid
 from tam.exchange.batch import Insert, Node
 from tam.exchange.record import DEFAULT_PRIORITY, Record

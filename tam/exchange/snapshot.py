@@ -10,7 +10,8 @@ from tam.exchange import lines
 from tam.exchange.projects import every_project, former_names
 from tam.store import Tx
 from tam.store.base import Row, T
-from tam.store.models import Event, Link, PlanKey, Task
+from tam.store.models import Event, Link, Task
+from tam.store.models.plans import PlanKey
 from tam.store.paging import pages
 from tam.store.statement import Dialect, Query, statement
 

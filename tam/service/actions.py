@@ -2,7 +2,8 @@
 
 from typing import Final, NamedTuple, NotRequired, TypedDict
 
-from tam.engine.task import Request, TaskRow
+from tam.engine.request import Request
+from tam.engine.task import TaskRow
 from tam.engine.transition import Outcome, transition
 from tam.rules import FINISHED
 from tam.service.core.budget import Room, cost, latest, shrunk

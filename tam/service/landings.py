@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from tam.engine.attempts import CheckResult, update_attempt
 from tam.engine.landings import put_landing, update_landing
-from tam.engine.task import Request, TaskRow, Work
+from tam.engine.request import Request, Work
+from tam.engine.task import TaskRow
 from tam.engine.transition import transition
 from tam.rules import Verb
 from tam.service.core.session import Session

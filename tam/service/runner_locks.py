@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from tam.engine.caller import Caller
-from tam.engine.task import Request, TaskRow
+from tam.engine.request import Request
+from tam.engine.task import TaskRow
 from tam.engine.transition import transition
 from tam.service.core.session import Session
 from tam.service.queries.runs import RunRow, load_run

@@ -5,7 +5,8 @@ from typing import TypedDict, Unpack
 
 from tam.engine.attempts import CheckResult, update_attempt
 from tam.engine.loading import load_tasks
-from tam.engine.task import Request, TaskRow
+from tam.engine.request import Request
+from tam.engine.task import TaskRow
 from tam.engine.transition import transition
 from tam.service.core.session import Session
 from tam.service.queries.attempts import AttemptRow, attempts_of

@@ -4,7 +4,7 @@ import time
 import pytest
 from markdown_it import MarkdownIt
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.service import landings, supervision
 from tam.service.report_page import as_markdown
 

@@ -8,7 +8,7 @@ from hypothesis import note
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.errors import TamError
 from tam.service import landings, supervision
 from tests.proof.model import FINISHED, TERMINAL, Model, Refusal

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.service import Session, landings, supervision
 from tests.support.board import Actor
 

@@ -13,6 +13,7 @@ from tam.exchange.restore import restore_backup
 from tam.rules import CONTRACTS
 from tam.store import models
 from tam.store.models.base import Flag, Json, Reference, Seconds
+from tam.store.models.plans import PlanKey
 from tam.store.schema import MODELS
 from tam.store.statement import insert
 from tests.exchange.moving import empty_out, exported, faults, imported
@@ -22,7 +23,7 @@ from tests.support.old_boards import connect, old_database
 from tests.support.postgres import PASSWORD, USER
 
 SCHEMA = Draft202012Validator(json.loads((CONTRACTS / "export.schema.json").read_bytes()))
-OTHERS = [model for model in MODELS if model.__module__ != models.__name__]
+OTHERS = [model for model in MODELS if model.__module__ != models.__name__ and model is not PlanKey]
 KEPT = [model for model in MODELS if model.exported and not model.derived]
 SAMPLES = {
     Flag: 1,

@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.service import Session, landings, run_records, supervision
 from tests.support import git
 from tests.support.board import Board

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.service import Session, landings, supervision
 from tam.service.operations.presence import note_presence
 from tam.service.queries.dashboard.lanes import read_lanes

@@ -7,8 +7,9 @@ from tam.exchange import lines
 from tam.exchange.doctor.finding import FIX, RESTORE, Finding, about
 from tam.exchange.snapshot import KEY_COLUMNS, key_text
 from tam.store import Tx, schema
-from tam.store.models import PlanKey, Project, Task
+from tam.store.models import Project, Task
 from tam.store.models.base import INDEXES, Table, key_of
+from tam.store.models.plans import PlanKey
 from tam.store.paging import pages
 
 _INDEX_DAMAGE = ("missing from index", "wrong # of entries in index")

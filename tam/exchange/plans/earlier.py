@@ -15,7 +15,8 @@ from tam.exchange.plans.plan import GROUP_KEY, Plan
 from tam.exchange.record import digest
 from tam.rules import FINISHED, State
 from tam.store import Tx
-from tam.store.models import PlanKey, Task
+from tam.store.models import Task
+from tam.store.models.plans import PlanKey
 from tam.store.statement import Dialect, Param, Query, statement
 
 UNSTARTED = ("planned", "prepared", "assigned")

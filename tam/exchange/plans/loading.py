@@ -20,7 +20,7 @@ from tam.exchange.source import Source
 from tam.service.core.session import Session
 from tam.settings.marker import repository_root
 from tam.store import Tx
-from tam.store.models import PlanKey
+from tam.store.models.plans import PlanKey
 from tam.store.statement import Dialect, Param, Query, delete, statement
 
 

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from tam.engine.deadlock import dependency_edge, refuse_deadlock
 from tam.engine.loading import load_tasks
-from tam.engine.task import Edits, Request, TaskRow
+from tam.engine.request import Edits, Request
+from tam.engine.task import TaskRow
 from tam.engine.transition import transition
 from tam.errors import TamError
 from tam.exchange.links import WaitGraph, stored_parents

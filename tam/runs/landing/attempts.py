@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.git.diffs import changed_paths
 from tam.git.history import commits
 from tam.git.merges import merge

@@ -1,6 +1,7 @@
 """Finds out whether the target holds the work of all that a task waited for."""
 
-from tam.engine.task import TaskRow, Work
+from tam.engine.request import Work
+from tam.engine.task import TaskRow
 from tam.git.history import commits
 from tam.git.squashes import find_squashed
 from tam.runs.landing.target import Target

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.errors import Conflict
 from tam.git.moving import CannotMove, listed
 from tam.git.squashes import remember_landed

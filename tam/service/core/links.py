@@ -5,7 +5,8 @@ from collections.abc import Collection
 from peewee import fn
 
 from tam.engine.loading import load_tasks
-from tam.engine.task import Request, TaskRow
+from tam.engine.request import Request
+from tam.engine.task import TaskRow
 from tam.engine.transition import transition
 from tam.engine.waits import dependents
 from tam.errors import Conflict, Invalid, NotFound

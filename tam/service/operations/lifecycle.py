@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from tam.engine.task import Request, Work
+from tam.engine.request import Request, Work
 from tam.engine.transition import with_allowed_actions
 from tam.errors import Conflict
 from tam.rules import NOTE_CHARACTERS, Result

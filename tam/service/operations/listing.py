@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, TypedDict, cast
 
-from tam.engine.guards import missing_agent
+from tam.engine.caller import missing_agent
 from tam.engine.loading import load_page, load_tasks
 from tam.errors import Invalid
 from tam.rules import STATES, STATES_OF_STATUS, State, Status

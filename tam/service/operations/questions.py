@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from tam.engine.task import Request
+from tam.engine.request import Request
 from tam.errors import Invalid, NotFound
 from tam.service.actions import ALREADY_READ, ActionReply, Applied, apply, unchanged
 from tam.service.core.arguments import TaskId, Wait, between

@@ -3,9 +3,9 @@
 from operator import itemgetter
 from typing import Annotated, Literal, NotRequired, TypedDict
 
-from tam.engine.guards import missing_agent
+from tam.engine.caller import missing_agent
 from tam.engine.loading import load_tasks
-from tam.engine.task import Request
+from tam.engine.request import Request
 from tam.rules import FINISHED, STATES
 from tam.service.actions import (
     TO_READ,

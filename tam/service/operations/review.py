@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from tam.engine.task import Request
+from tam.engine.request import Request
 from tam.errors import Invalid
 from tam.service.actions import (
     IN_PASSING,

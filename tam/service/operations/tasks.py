@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, NotRequired
 
 from tam.engine.creation import Draft, create_tasks
 from tam.engine.loading import load_tasks
-from tam.engine.task import Edits, Request, TaskRow
+from tam.engine.request import Edits, Request
+from tam.engine.task import TaskRow
 from tam.errors import Conflict, Invalid
 from tam.rules import STATUS_OF_STATE, TERMINAL, Status, Verb
 from tam.service.actions import (

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from tam.engine.task import Work
+from tam.engine.request import Work
 from tam.errors import Invalid, NotFound
 from tam.git.diffs import Change, find_branch
 from tam.git.merges import merge

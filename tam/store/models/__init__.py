@@ -121,20 +121,6 @@ class Link(Table):
         primary_key = CompositeKey("task_id", "on_id")
 
 
-class PlanKey(Table):
-    """The task that a plan's key stands for, and the links that the plan has asked for so far."""
-
-    project_id = Reference("project")
-    plan = TextField()
-    key = TextField()
-    task_id = Reference("task")
-    links = Json(constraints=default("{}"))
-
-    class Meta:
-        table_name = "plan_key"
-        primary_key = CompositeKey("project_id", "plan", "key")
-
-
 COUNT_KEY = ("project_id", "shelf", "standing", "priority")
 ROW_KEY = (*COUNT_KEY, "created", "task_id")
 

@@ -18,6 +18,9 @@ class Table(Model):
     # For a table with ids: the columns by which an import knows a row that the board already has. By default, all.
     identity: tuple[str, ...] = ()
 
+    class Meta:
+        primary_key = False  # each model declares its own, so there is none for peewee to copy
+
 
 def default(value: int | str) -> list[Node]:
     """A column's `constraints` for a DEFAULT. The database applies it, so it also fills older rows."""

@@ -16,7 +16,6 @@ from tam.store.models import (
     WAITS_ON_CANCELLED,
     Event,
     Link,
-    PlanKey,
     Task,
 )
 from tam.store.models.base import index
@@ -33,7 +32,6 @@ index("task_children", Task.parent_id, Task.id, where=Task.parent_id.is_null(Fal
 index("task_origin", Task.project_id, Task.origin, where=Task.origin.is_null(False))
 index("task_key", Task.project_id, Task.idempotency_key, where=KEYED, unique=True)
 index("link_dependents", Link.on_id, Link.task_id)
-index("key_of_task", PlanKey.task_id)  # or each insert scans plan_key while a deferred key is unmet
 index("event_of_task", Event.task_id, Event.id)
 index("event_of_kind", Event.task_id, Event.event, Event.id, where=TELLING)
 index("event_of_project", Event.project_id, Event.id)
