@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 # The table has the rules. These name its words for the type checker, and a test holds the two together.
 State = Literal[
@@ -52,39 +52,23 @@ GENERATIONS: int = _TABLE["limits"]["generations_without_a_person"]
 NOTE_CHARACTERS: int = _TABLE["limits"]["progress_note_characters"]
 
 
-class Rule(NamedTuple):
+class Rule:
     """One row of the table. `verb` is the command's word; `action` is the name in histories."""
 
-    verb: Verb
-    action: Action
-    sources: tuple[State, ...]
-    targets: tuple[State, ...]
-    roles: tuple[Rights, ...]
-    guards: tuple[str, ...]
-    event: str
-    needs_agent: bool
-    reopens_from: tuple[State, ...]
-    any_role_from: tuple[State, ...]
-    hints: dict[State, str]
-    key: str | None
+    def __init__(self, verb: Verb, row: dict[str, Any]) -> None:
+        self.verb = verb
+        self.action: Action = row.get("action", verb)
+        self.sources: tuple[State, ...] = tuple(row.get("from", STATES))
+        self.targets: tuple[State, ...] = tuple(row.get("to", ()))
+        self.roles: tuple[Rights, ...] = tuple(row.get("roles", ("leader", "worker")))
+        self.guards: tuple[str, ...] = tuple(row["guards"])
+        self.event: str = row["event"]
+        self.needs_agent: bool = row.get("needs_agent", False)
+        self.reopens_from: tuple[State, ...] = tuple(row.get("reopens_from", ()))
+        self.any_role_from: tuple[State, ...] = tuple(row.get("any_role_from", ()))
+        self.hints: dict[State, str] = _TABLE["hints"] | row.get("hints", {})
+        self.key: str | None = row.get("key")
 
 
-def _rule(verb: Verb, row: dict[str, Any]) -> Rule:
-    return Rule(
-        verb=verb,
-        action=row.get("action", verb),
-        sources=tuple(row.get("from", STATES)),
-        targets=tuple(row.get("to", ())),
-        roles=tuple(row.get("roles", ("leader", "worker"))),
-        guards=tuple(row["guards"]),
-        event=row["event"],
-        needs_agent=row.get("needs_agent", False),
-        reopens_from=tuple(row.get("reopens_from", ())),
-        any_role_from=tuple(row.get("any_role_from", ())),
-        hints=_TABLE["hints"] | row.get("hints", {}),
-        key=row.get("key"),
-    )
-
-
-ACTIONS: dict[Verb, Rule] = {verb: _rule(verb, row) for verb, row in _TABLE["actions"].items()}
-RULES: dict[Verb, Rule] = ACTIONS | {verb: _rule(verb, row) for verb, row in _TABLE["edits"].items()}
+ACTIONS: dict[Verb, Rule] = {verb: Rule(verb, row) for verb, row in _TABLE["actions"].items()}
+RULES: dict[Verb, Rule] = ACTIONS | {verb: Rule(verb, row) for verb, row in _TABLE["edits"].items()}

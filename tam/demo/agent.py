@@ -12,7 +12,7 @@ from tam.errors import TamError
 from tam.service import Session
 from tam.service.core.session import caller_of
 from tam.service.operations import lifecycle, questions, tasks
-from tam.service.queries.handover import handover
+from tam.service.queries.handover import Handover
 from tam.service.supervision import note_attempt
 from tam.settings import load_settings
 from tam.text import one_line
@@ -31,7 +31,7 @@ class SimulatedAgent:
         self._session = session = Session(settings, caller_of(settings, at_terminal=False))
         self._id, self._attempt = settings.attempt_task, settings.attempt
         self._scene = scene_for(tasks.show(session, self._id)["task"]["title"])
-        self._handover = session.read(lambda tx: handover(tx, session.task(tx, self._id))).as_data()
+        self._handover = session.read(lambda tx: Handover(tx, session.task(tx, self._id))).as_data()
         self._step_seconds = step_seconds
         self._tokens = 0
 

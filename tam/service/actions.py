@@ -10,7 +10,7 @@ from tam.service.core.budget import Room, cost, latest, shrunk
 from tam.service.core.operation import Trimming
 from tam.service.core.session import Session
 from tam.service.queries.events import EventReply
-from tam.service.queries.handover import Comment, Handover, HandoverReply, handover, new_comments
+from tam.service.queries.handover import Comment, Handover, HandoverReply, new_comments
 from tam.service.queries.tasks import TaskReply, task_data, with_short_description
 from tam.store import Tx
 
@@ -69,7 +69,7 @@ def apply(session: Session, tx: Tx, task: TaskRow, request: Request) -> Applied:
     """Carry out a request as part of a transaction."""
     outcome = transition(tx, session.caller, task, request)
     if request.verb in ("claim", "ack"):
-        return Applied(outcome, tx.now, handover=handover(tx, task))
+        return Applied(outcome, tx.now, handover=Handover(tx, task))
     if request.verb in ("heartbeat", "progress"):
         return Applied(outcome, tx.now, comments=new_comments(tx, task, session.caller.actor))
     if task.landed_commit and (request.verb in ("cancel", "delete") or task.state == "completed" != outcome.task.state):

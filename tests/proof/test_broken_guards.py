@@ -16,8 +16,8 @@ def nothing(*_):
 
 
 def any_state(patch):
-    for verb, rule in RULES.items():
-        patch.setitem(RULES, verb, rule._replace(sources=STATES))
+    for rule in RULES.values():
+        patch.setattr(rule, "sources", STATES)
 
 
 BREAKS = {

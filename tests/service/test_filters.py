@@ -9,7 +9,7 @@ import pytest
 from tam.errors import TamError
 from tam.exchange.doctor import examine
 from tam.service.queries.attention import attention
-from tam.store.index.counts import FEW_LAPSED, read_counts
+from tam.store.index.counts import FEW_LAPSED, Counts
 
 TAGS = ("api", "a%", "n\0l")
 AGENTS = ("ada", "b\0b")
@@ -99,7 +99,7 @@ def test_lists_totals_picks_and_attention(board, lapsed, valid):
         best = min((task for task in tasks if matches(task, failures, ready=True, tag=tags)), key=pick_order)
         assert ada("task.next", tags=list(tags))["task"] == best
     whole, short = (
-        ada.session.read(lambda tx, limit=limit: attention(tx, read_counts(tx, 1), limit)) for limit in (1000, 1)
+        ada.session.read(lambda tx, limit=limit: attention(tx, Counts(tx, 1), limit)) for limit in (1000, 1)
     )
     assert {item["reason"] for item in whole["attention"]} == {"lease_lapsed", "waits_on_cancelled", "not_acknowledged"}
     assert short["attention_total"] == len({item["task_id"] for item in whole["attention"]}) == whole["attention_total"]

@@ -1,7 +1,7 @@
 """Cutting a reply down to the bytes that an agent's context can spare."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
 from tam.service.core.session import Session
 from tam.text import clip, to_json
@@ -20,12 +20,11 @@ _LOGS = ("notes", "comments", "submissions", "events", "history")
 _WHOLE = ("next", "next_cursor")
 
 
-class Room(NamedTuple):
+class Room:
     """The bytes that a reply may take, and the call that it answers."""
 
-    bytes: int
-    session: Session
-    arguments: Mapping[str, object]
+    def __init__(self, most_bytes: int, session: Session, arguments: Mapping[str, object]) -> None:
+        self.bytes, self.session, self.arguments = most_bytes, session, arguments
 
     def holds(self, text: str) -> bool:
         """Whether this JSON fits. None of its characters takes more than four bytes."""

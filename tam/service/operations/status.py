@@ -142,7 +142,7 @@ def _summed(project: ProjectName, states: dict[State, int], leased: int, needs: 
 )
 def brief(session: Session) -> Brief:
     """Lost your context? Who you are, what you hold, and what to do next."""
-    from tam.service.queries.handover import handover
+    from tam.service.queries.handover import Handover
 
     caller = session.caller
 
@@ -156,7 +156,7 @@ def brief(session: Session) -> Brief:
             "role": caller.role,
             "project": project.name,
             "tasks": [
-                {**only(task_data(task, tx.now), _BRIEF_FIELDS), "handover": handover(tx, task).as_data()}
+                {**only(task_data(task, tx.now), _BRIEF_FIELDS), "handover": Handover(tx, task).as_data()}
                 for task in held
             ],
             "tasks_total": counts.count(buckets(), HOLDER_MARK + caller.agent) if caller.agent else 0,

@@ -1,7 +1,7 @@
 """What an agent should know before it starts on a task, and what people have told it since."""
 
 import json
-from typing import NamedTuple, NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from peewee import SQL, Select, fn
 
@@ -9,7 +9,6 @@ from tam.engine.task import Metadata, TaskRow
 from tam.rules import Result
 from tam.service.queries.events import StoredEvent, events_of, select_events
 from tam.store import Tx
-from tam.store.base import Row
 from tam.store.models import LIVE, TELLING, Event, Link, Task
 from tam.store.statement import EACH, Dialect, Param, Query, statement
 from tam.times import iso
@@ -123,22 +122,27 @@ def _comments_since_last_word(_: Dialect) -> Query:
     return query.where(Event.actor != Param("agent")).order_by(Event.id.desc()).limit(50)
 
 
-class Handover(NamedTuple):
-    """The rows of a handover, as they were read. Wording them takes as long again, and needs no lock."""
+class Handover:
+    """Reads the rows of a handover. Wording them takes as long again, and needs no lock."""
 
-    events: list[Row]
-    dependencies: list[Row]
-    ancestors: list[Row]
-    comments: int
+    def __init__(self, tx: Tx, task: TaskRow) -> None:
+        is_short = task.event_count <= _MOST_OF_A_KIND
+        self._events = tx.rows(_telling_events(is_short), id=task.id, kinds=_TOLD) if task.event_count > 1 else []
+        # The latest notes may hide the last of an earlier attempt.
+        if sum(row[_KIND] == "progress" for row in self._events) == _MOST_OF_A_KIND:
+            self._events += tx.rows(_notes_before(), id=task.id, kinds=list(_BEGINNINGS))
+        self._dependencies = tx.rows(_finished_dependencies(), id=task.id) if task.depends_on else []
+        self._ancestors = tx.rows(_ancestors(), id=task.parent) if task.parent else []
+        self._comments = task.comment_count
 
     def as_data(self) -> HandoverReply:
-        events = list(events_of(sorted(set(self.events))))
+        events = list(events_of(sorted(set(self._events))))
         last_notes = {event.attempt: event for event in events if event.event == "progress"}
         latest = (event for event in events if event.event != "progress" or event is last_notes[event.attempt])
         told = [event for event in latest if event.note or event.metadata.get("deliverables")]
         rejections = [event.note for event in told if event.event == "rejected"]
         data: HandoverReply = {
-            "ancestors": [{"id": id, "title": title, "description": text or ""} for id, title, text in self.ancestors],
+            "ancestors": [{"id": id, "title": title, "description": text or ""} for id, title, text in self._ancestors],
             "questions": [
                 {"text": str(event.metadata.get("question")), "answer": event.note or "", "answered_by": event.actor}
                 for event in told
@@ -154,22 +158,12 @@ class Handover(NamedTuple):
             ],
             "dependencies": [
                 {"id": task_id, "title": title, **_work(json.loads(submission or "{}"))}
-                for task_id, title, submission in self.dependencies
+                for task_id, title, submission in self._dependencies
             ],
         }
-        if self.comments > _MOST_OF_A_KIND:
-            data["comments_total"] = self.comments
+        if self._comments > _MOST_OF_A_KIND:
+            data["comments_total"] = self._comments
         return data
-
-
-def handover(tx: Tx, task: TaskRow) -> Handover:
-    is_short = task.event_count <= _MOST_OF_A_KIND
-    events = tx.rows(_telling_events(is_short), id=task.id, kinds=_TOLD) if task.event_count > 1 else []
-    if sum(row[_KIND] == "progress" for row in events) == _MOST_OF_A_KIND:  # they may hide an earlier attempt's last
-        events += tx.rows(_notes_before(), id=task.id, kinds=list(_BEGINNINGS))
-    dependencies = tx.rows(_finished_dependencies(), id=task.id) if task.depends_on else []
-    ancestors = tx.rows(_ancestors(), id=task.parent) if task.parent else []
-    return Handover(events, dependencies, ancestors, task.comment_count)
 
 
 def new_comments(tx: Tx, task: TaskRow, agent: str) -> list[Comment]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tam.engine.loading import load_tasks
 from tam.rules import State
 from tam.service.core.session import Session
-from tam.service.queries.handover import HandoverReply, handover
+from tam.service.queries.handover import Handover, HandoverReply
 
 
 class Headline(NamedTuple):
@@ -23,4 +23,4 @@ def headlines(session: Session, ids: Iterable[int]) -> dict[int, Headline]:
 
 
 def handover_of(session: Session, task_id: int) -> HandoverReply:
-    return session.read(lambda tx: handover(tx, session.task(tx, task_id))).as_data()
+    return session.read(lambda tx: Handover(tx, session.task(tx, task_id))).as_data()

@@ -1,7 +1,6 @@
 """How many tasks a project has of each kind, read in one query whatever its size."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 from peewee import SQL, Case, ColumnBase, fn
 
@@ -21,29 +20,6 @@ VALID = LEASED & (Task.lease_expires_at > Param("now"))
 FRESHLY_RESERVED = RESERVED & (Task.since > Param("now") - ACK_WITHIN)
 
 Cells = dict[str, dict[int, int]]  # how many tasks, by bucket and then by priority
-
-
-class Counts(NamedTuple):
-    """The sizes of a project's buckets, and how many of its leases have lapsed."""
-
-    project: int
-    scopes: dict[str, Cells]
-    lapsed: int
-
-    def count(self, wanted: Collection[str], scope: str = EVERY_TASK) -> int:
-        """How many tasks of a scope are in these buckets."""
-        return sum(sum(sizes.values()) for bucket, sizes in self.scopes[scope].items() if bucket in wanted)
-
-    @property
-    def states(self) -> dict[State, int]:
-        counts = dict.fromkeys(STATES, 0)
-        for bucket, sizes in self.scopes[EVERY_TASK].items():
-            counts[state_of(bucket)] += sum(sizes.values())
-        return counts
-
-    @property
-    def valid(self) -> int:
-        return self.count(buckets(holds=LEASES)) - self.lapsed
 
 
 def rows_in(scope: ColumnBase | str, *columns: ColumnBase) -> Select:
@@ -78,22 +54,41 @@ def first_lapse(_: Dialect) -> Query:
     return Task.select(fn.MIN(Task.lease_expires_at)).where(IN_PROJECT, VALID)
 
 
-def read_counts(tx: Tx, project_id: int, scopes: Iterable[str] = (), *, leases: bool = True) -> Counts:
-    """Count all of a project's tasks, and those of these scopes. Without `leases`, none counts as lapsed."""
-    found: dict[str, Cells] = {scope: {} for scope in (EVERY_TASK, *scopes)}
-    names = {f"scope{number}": scope for number, scope in enumerate(found)}
-    lapsed, valid = 0, None
-    for scope, bucket, *numbers in tx.rows(_cells(len(found), leases), project=project_id, now=int(tx.now), **names):
-        if scope is None:
-            lapsed, valid = numbers
-        else:
-            found[scope].setdefault(bucket, {})[numbers[0]] = numbers[1]
-    counts = Counts(project_id, found, lapsed)
-    return counts if valid is None else counts._replace(lapsed=counts.count(buckets(holds=LEASES)) - valid)
+class Counts:
+    """The sizes of a project's buckets, and how many of its leases have lapsed."""
+
+    def __init__(self, tx: Tx, project_id: int, scopes: Iterable[str] = (), *, leases: bool = True) -> None:
+        """Count all of a project's tasks, and those of these scopes. Without `leases`, none counts as lapsed."""
+        self.project = project_id
+        self.scopes: dict[str, Cells] = {scope: {} for scope in (EVERY_TASK, *scopes)}
+        names = {f"scope{number}": scope for number, scope in enumerate(self.scopes)}
+        lapsed, valid = 0, None
+        query = _cells(len(names), leases)
+        for scope, bucket, *numbers in tx.rows(query, project=project_id, now=int(tx.now), **names):
+            if scope is None:
+                lapsed, valid = numbers
+            else:
+                self.scopes[scope].setdefault(bucket, {})[numbers[0]] = numbers[1]
+        self.lapsed: int = lapsed if valid is None else self.count(buckets(holds=LEASES)) - valid
+
+    def count(self, wanted: Collection[str], scope: str = EVERY_TASK) -> int:
+        """How many tasks of a scope are in these buckets."""
+        return sum(sum(sizes.values()) for bucket, sizes in self.scopes[scope].items() if bucket in wanted)
+
+    @property
+    def states(self) -> dict[State, int]:
+        counts = dict.fromkeys(STATES, 0)
+        for bucket, sizes in self.scopes[EVERY_TASK].items():
+            counts[state_of(bucket)] += sum(sizes.values())
+        return counts
+
+    @property
+    def valid(self) -> int:
+        return self.count(buckets(holds=LEASES)) - self.lapsed
 
 
 def state_counts(tx: Tx, project_id: int) -> dict[State, int]:
-    return read_counts(tx, project_id, leases=False).states
+    return Counts(tx, project_id, leases=False).states
 
 
 def holder_counts(tx: Tx, project_id: int) -> dict[str, int]:

@@ -18,7 +18,7 @@ from tam.store.index.buckets import (
     UNHELD,
     buckets,
 )
-from tam.store.index.counts import FEW_LAPSED, IN_PROJECT, LAPSED, Counts, read_counts
+from tam.store.index.counts import FEW_LAPSED, IN_PROJECT, LAPSED, Counts
 from tam.store.models import FREE_STATES, LIVE, NOT_WAITING, SearchText, Task
 from tam.store.statement import Dialect, Param
 from tam.text import fold
@@ -96,13 +96,12 @@ class IndexRange(NamedTuple):
         return self._replace(path=self.path._replace(source="tasks"))
 
 
-class Filter(NamedTuple):
+class Filter:
     """What a caller asked for, with the counts from which the cheapest ranges are chosen."""
 
-    shape: Shape
-    values: dict[str, object]
-    scopes: list[str]  # a wanted task is in them all
-    counts: Counts
+    def __init__(self, shape: Shape, values: dict[str, object], scopes: list[str], counts: Counts) -> None:
+        self.shape, self.values, self.counts = shape, values, counts
+        self.scopes = scopes  # a wanted task is in them all
 
     def ranges(self, wanted: Collection[str], kind: str = "any", *, holder: str | None = None) -> list[IndexRange]:
         """The tasks in these buckets, from the smallest scope: one range, or none if it would be empty."""
@@ -174,5 +173,5 @@ def task_filter(
     scopes = [TAG_MARK + tag for tag in tags]
     if assigned and how == "to":
         scopes.append(HOLDER_MARK + assigned)
-    counts = read_counts(tx, project_id, [*scopes, HOLDER_MARK + agent] if agent else scopes, leases=leases)
+    counts = Counts(tx, project_id, [*scopes, HOLDER_MARK + agent] if agent else scopes, leases=leases)
     return Filter(Shape(len(tags), len(words), priority is not None, how), values, scopes, counts)

@@ -14,7 +14,7 @@ from tam.service.queries.dashboard.window import Edge, Window, around, scan_of
 from tam.service.queries.runs import unsettled_runs
 from tam.store import Tx
 from tam.store.index.buckets import HOLDER_MARK
-from tam.store.index.counts import holder_counts, read_counts
+from tam.store.index.counts import Counts, holder_counts
 from tam.store.index.ranges import held_by
 from tam.store.models import Event
 from tam.store.models.attempts import Attempt
@@ -102,7 +102,7 @@ def read_team(
         last = {name: entries[event_id] for name, (event_id, _) in heard.items() if event_id in entries}
         ids = {entry.event.task_id for entry in last.values()}
         holders = held.keys() & names
-        counts = read_counts(tx, project_id, (HOLDER_MARK + name for name in holders), leases=False)
+        counts = Counts(tx, project_id, (HOLDER_MARK + name for name in holders), leases=False)
         for name in holders:
             ids.update(held_by(tx, counts, name, _MOST_HELD))
         tasks = [task for task in load_tasks(tx, sorted(ids), long_text=False) if not task.is_deleted]

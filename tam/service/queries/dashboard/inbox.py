@@ -13,7 +13,7 @@ from tam.service.queries.findings import Finding
 from tam.service.queries.landings import landing_of
 from tam.service.queries.questions import QuestionReply, questions_of
 from tam.store import Tx
-from tam.store.index.counts import read_counts
+from tam.store.index.counts import Counts
 
 
 class Item(NamedTuple):
@@ -36,7 +36,7 @@ class Item(NamedTuple):
 @read_model
 def read_inbox(tx: Tx, project_id: int, limit: int) -> tuple[list[Item], int]:
     """Read the oldest items, and how many there are in all."""
-    found, total = findings(tx, read_counts(tx, project_id), limit)
+    found, total = findings(tx, Counts(tx, project_id), limit)
     ids = {task_id for each in found if (task_id := each.item["task_id"])}
     tasks = {task.id: task for task in load_tasks(tx, sorted(ids))}
     return [_item(tx, each, tasks.get(each.item["task_id"] or 0)) for each in found], total

@@ -11,7 +11,7 @@ from tam.service.queries.dashboard.search import has_words
 from tam.service.queries.presence import Watcher, last_seen, watchers_of
 from tam.service.queries.runs import RunRow, unsettled_runs
 from tam.store import Tx
-from tam.store.index.counts import first_lapse, read_counts
+from tam.store.index.counts import Counts, first_lapse
 from tam.store.models.attempts import Attempt
 from tam.store.statement import Dialect, Param, Query, statement
 
@@ -42,7 +42,7 @@ class Summary(NamedTuple):
 
 
 def _summary(tx: Tx, project_id: int, most_items: int = _MOST_FLAGGED) -> Summary:
-    counts = read_counts(tx, project_id)
+    counts = Counts(tx, project_id)
     found, total = findings(tx, counts, most_items)
     reasons = {task_id: each.item["reason"] for each in reversed(found) if (task_id := each.item["task_id"])}
     next_lapse = tx.value(first_lapse(), project=project_id, now=int(tx.now))
