@@ -1,8 +1,9 @@
-"""The marks and words that every front end uses for states, and for what needs attention."""
+"""The marks and words that every front end uses for states, for spending, and for what needs attention."""
 
 from typing import Literal, NamedTuple
 
 from tam.rules import State
+from tam.text import counted
 
 STATE_MARKS: dict[State, str] = {
     "planned": "○",
@@ -43,3 +44,13 @@ REASONS: dict[Reason, ReasonLabel] = {
     "not_landed": ReasonLabel("has not landed", "tam land"),
     "run_stopped": ReasonLabel("stopped early", "tam runs"),
 }
+
+
+def money(dollars: float) -> str:
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
+def spent(tokens: int | None, cost_usd: float | None) -> str:
+    """Put what is known of an agent's spending, such as `1,200 tokens, $0.42`."""
+    known = ("" if tokens is None else counted(tokens, "token"), "" if cost_usd is None else money(cost_usd))
+    return ", ".join(filter(None, known))

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from tam.labels import spent
 from tam.service.markdown import escaped
 from tam.service.queries.needs import headline
 from tam.service.queries.report import Report
@@ -59,13 +60,9 @@ def _run_on(text: str | None) -> str | None:
 
 def totals(report: Report) -> str:
     """One line of what was spent. It leaves out what is not known."""
-    tokens, cost, lost = report["tokens"], report["cost_usd"], report["seconds_lost_to_limits"]
-    parts = (
-        counted(report["attempts"], "attempt"),
-        tokens is not None and counted(tokens, "token"),
-        cost is not None and f"${cost:,.2f}",
-        lost > 0 and f"{span(lost)} lost to limits",
-    )
+    lost = report["seconds_lost_to_limits"]
+    used = counted(report["attempts"], "attempt"), spent(report["tokens"], report["cost_usd"])
+    parts = (*used, lost > 0 and f"{span(lost)} lost to limits")
     return ", ".join(part for part in parts if part) + ("." if report["needs_you"] else ". Nothing needs you.")
 
 

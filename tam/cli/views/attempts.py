@@ -2,7 +2,8 @@
 
 from tam.cli.terminal import Lines, Span, prose
 from tam.cli.views import Call, view
-from tam.cli.views.parts import joined, moment, spent
+from tam.cli.views.parts import joined, moment
+from tam.labels import spent
 from tam.service.operations.attempts import Attempts, attempts
 from tam.service.queries.attempts import AttemptReply
 from tam.times import seconds_of, span

@@ -30,9 +30,13 @@ def number(task_id: int) -> Span:
     return Span(f"#{task_id}", "cyan")
 
 
+def listed(words: Sequence[str], most: int = 20, between: str = ", ") -> str:
+    """The first words, and how many more there are."""
+    return between.join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
 def numbers(ids: Sequence[int], most: int = _MOST_IDS) -> str:
-    more = f" and {len(ids) - most} more" if len(ids) > most else ""
-    return " ".join(f"#{task_id}" for task_id in ids[:most]) + more
+    return listed([f"#{task_id}" for task_id in ids], most, " ")
 
 
 def title(task: TaskReply) -> Span:
@@ -74,11 +78,6 @@ def situation(task: TaskReply) -> list[Span]:
             Span(f"landed{target}", "dim") if landing["state"] == "landed" else Span(f"to land{target}", "yellow")
         )
     return [part for part in parts if part.text]
-
-
-def spent(tokens: int | None, cost_usd: float | None) -> str:
-    """What is known of an agent's spending."""
-    return ", ".join(filter(None, (f"{tokens:,} tokens" if tokens else "", f"${cost_usd:,.2f}" if cost_usd else "")))
 
 
 def headline(task: TaskReply) -> list[Span]:

@@ -1,10 +1,8 @@
 """What loading a plan did, or for a dry run what it would do, with the plan as a tree."""
 
-from collections.abc import Sequence
-
 from tam.cli.terminal import Line, Lines, Span
 from tam.cli.views import Call, view
-from tam.cli.views.parts import hint, numbers, state
+from tam.cli.views.parts import hint, listed, numbers, state
 from tam.exchange.operations.plan import plan
 from tam.exchange.plans.reply import PlanReply, TreeRow
 from tam.labels import STATE_MARKS
@@ -12,7 +10,7 @@ from tam.rules import FINISHED
 from tam.text import clip, counted
 
 _DEEPEST_INDENT = 10
-_MOST_KEYS = 20
+_MOST_GONE = 20
 
 
 @view(plan)
@@ -33,7 +31,7 @@ def loaded(data: PlanReply, _: Call) -> Lines:
     ]
     yield from _differences(data)
     if agents := data.get("agents"):
-        yield [Span("Ready now: ", "green"), _listed(ready) or "nothing"]
+        yield [Span("Ready now: ", "green"), listed(ready) or "nothing"]
         yield [f"It can keep {counted(agents, 'agent')} busy; its longest chain is {counted(data['rounds'], 'task')}."]
 
 
@@ -48,23 +46,19 @@ def _row(row: TreeRow, is_ready: bool) -> Line:
         Span(f" {key}" if key else "", "cyan"),
         Span(f" {clip(row['title'], 80)}", style),
         Span("  ready" if is_ready else "", "green"),
-        Span(f"  after {_listed(after, 4)}" if after and row["state"] not in FINISHED else "", "dim"),
+        Span(f"  after {listed(after, 4)}" if after and row["state"] not in FINISHED else "", "dim"),
     ]
 
 
 def _differences(data: PlanReply) -> Lines:
     if updated := data.get("updated"):
-        yield [Span("Would update: " if data.get("dry_run") else "Updated: ", "bold"), _listed(updated)]
+        yield [Span("Would update: " if data.get("dry_run") else "Updated: ", "bold"), listed(updated)]
     for key, reason in data.get("left_alone", {}).items():
         yield [Span("Left alone: ", "yellow"), f"{key} (#{data['ids'][key]}): {reason}"]
     if deleted := data.get("deleted"):
-        yield [Span("Deleted since, and left so: ", "yellow"), _listed(deleted)]
+        yield [Span("Deleted since, and left so: ", "yellow"), listed(deleted)]
     if gone := data.get("gone"):
-        yield [Span("Gone from the file, and still on the board: ", "yellow"), numbers(gone, _MOST_KEYS)]
+        yield [Span("Gone from the file, and still on the board: ", "yellow"), numbers(gone, _MOST_GONE)]
     if "left_alone" not in data and (differing := data.get("differing")):
-        yield [Span("Unlike the file, and not edited: ", "yellow"), _listed(differing)]
+        yield [Span("Unlike the file, and not edited: ", "yellow"), listed(differing)]
         yield [*hint("To apply the file, add", "--update"), *hint("; if it is another plan, add", "--name NAME")]
-
-
-def _listed(keys: Sequence[str], most: int = _MOST_KEYS) -> str:
-    return ", ".join(keys[:most]) + (f" and {len(keys) - most:,} more" if len(keys) > most else "")

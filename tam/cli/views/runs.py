@@ -4,18 +4,13 @@ from tam.cli.columns import Column, table
 from tam.cli.terminal import Lines, Span
 from tam.cli.views import Call, view
 from tam.cli.views.parts import hint, moment
+from tam.labels import spent as spent
 from tam.service.operations import runs
 from tam.service.queries.runs import RunReply
 from tam.text import clip, counted, one_line
 
 _STYLES = {"running": "green", "paused": "yellow", "finished": "dim", "stopped": "magenta", "lost": "red"}
 _REASONS = {"agent_broken": "agent or check broken"}  # programs get the one word for both
-
-
-def spent(tokens: int | None, cost_usd: float | None) -> str:
-    """What is known of a cost, or nothing."""
-    known = ("" if tokens is None else f"{tokens:,} tokens", "" if cost_usd is None else f"${cost_usd:,.2f}")
-    return ", ".join(filter(None, known))
 
 
 @view(runs.list_runs)
@@ -60,11 +55,6 @@ def _row(run: RunReply) -> list[str | Span]:
     reason = run["reason"] or ""
     why = _REASONS.get(reason, reason.replace("_", " "))
     why += f", until {moment(run['resumes_at'])}" if run["resumes_at"] else ""
-    about = [run["agent"], run["host"], moment(run["started"]), str(run["workers"]), str(run["attempts"])]
-    return [
-        str(run["id"]),
-        Span(run["state"], _STYLES[run["state"]]),
-        *about,
-        spent(run["tokens"], run["cost_usd"]),
-        why,
-    ]
+    about = run["agent"], run["host"], moment(run["started"])
+    used = str(run["workers"]), str(run["attempts"]), spent(run["tokens"], run["cost_usd"])
+    return [str(run["id"]), Span(run["state"], _STYLES[run["state"]]), *about, *used, why]
