@@ -16,6 +16,7 @@ from tam.tui.lines import (
     hints_that_fit,
     joined,
     meter,
+    said,
     spread,
     width_of,
 )
@@ -56,13 +57,11 @@ def top_bar(state: State, width: int) -> list[Line]:
 
     caller, watching = state.session.caller, state.others
     names = ", ".join(each["name"][:16] + (f" #{each['task_id']}" if each["task_id"] else "") for each in watching[:3])
-    others: Line = (
-        ((f"{WATCHER} {names}" + f" +{len(watching) - 3}" * (len(watching) > 3), "pink"),) if watching else ()
-    )
-    few: Line = ((f"{WATCHER} {len(watching)}", "pink"),) if watching else ()
-    you: Line = (
-        ((f"{caller.name[:20]} ({'viewer' if state.read_only else caller.role})", "muted"),) if state.remote else ()
-    )
+    more = f" +{len(watching) - 3}" * (len(watching) > 3)
+    others = said(f"{WATCHER} {names}{more}" if watching else None, "pink")
+    few = said(f"{WATCHER} {len(watching)}" if watching else None, "pink")
+    role = "viewer" if state.read_only else caller.role
+    you = said(f"{caller.name[:20]} ({role})" if state.remote else None, "muted")
 
     def tabs(pattern: str) -> Line:
         return tuple(

@@ -1,4 +1,4 @@
-"""Moving through what is too long to show: a cursor in a list of rows, and scrolling in a page of lines."""
+"""Moving through what is too long to show: a cursor in a list of rows, and scrolling in a widget."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from typing import Generic
 from textual.widget import Widget
 
 from tam.service.queries.dashboard.window import Edge, Item, Key, Window
-from tam.tui.lines import Line
+from tam.tui.lines import Line, fit
 
 MOVES = ("up", "down", "page_up", "page_down", "first", "last")
 
@@ -88,50 +88,29 @@ class Cursor(Generic[Key, Item]):
                 top -= 1
             return top
 
-        lines: list[Line] = []
-        self.rows = []
-        if items:
-            self.top = number = highest_top(self.at, self.top)
-            while number < len(items) and len(lines) < height:
-                lines += row(number)
-                number += 1
-            if len(lines) < height:
-                self.top = highest_top(len(items) - 1, 0)
-            self.rows = [each for each in range(self.top, number) for _ in row(each)][:height]
-            lines = [line for each in range(self.top, number) for line in row(each)]
-            self.cut_off = len(lines) > height or number < len(items) or self.window.more_after
-        else:
-            self.cut_off = False
-        return lines[:height]
+        if not items:
+            self.rows, self.cut_off = [], False
+            return []
+        self.top = end = highest_top(self.at, self.top)
+        room = height
+        while end < len(items) and room > 0:
+            room -= len(row(end))
+            end += 1
+        if room > 0:
+            self.top = highest_top(len(items) - 1, 0)
+        self.rows = [each for each in range(self.top, end) for _ in row(each)][:height]
+        self.cut_off = room < 0 or end < len(items) or self.window.more_after
+        return [line for each in range(self.top, end) for line in row(each)][:height]
 
     @property
     def arrows(self) -> Line:
         return more_arrows(not self.at_top, self.cut_off)
 
 
-class Scroll:
-    """The scroll position of a canvas that draws all its lines."""
-
-    def __init__(self) -> None:
-        self.top = 0
-        self._height = 1
-        self._last_top = 0
-
-    def move(self, move: str, times: int = 1) -> None:
-        self.top = max(0, min(self._last_top, self.top + times * step_of(move, max(1, self._height - 1))))
-
-    def wheel(self, step: int) -> None:
-        self.move("down", 3 * step)
-
-    def lines(self, lines: Sequence[Line], height: int) -> Sequence[Line]:
-        self._height, self._last_top = height, max(0, len(lines) - height)
-        self.top = min(self.top, self._last_top)
-        return lines[self.top : self.top + max(0, height)]
-
-    @property
-    def arrows(self) -> Line:
-        return more_arrows(self.top > 0, self.top < self._last_top)
-
-
 def more_arrows(above: bool, below: bool) -> Line:
     return (("↑" * above + "↓" * below + " more", "muted"),) if above or below else ()
+
+
+def list_row(line: Line, chosen: bool, width: int, ground: str = "") -> Line:
+    """Put the cursor's mark or a space before a row, and fit it to the width."""
+    return fit((("▌" if chosen else " ", "accent"), *line), width, "on:raised" if chosen else ground)

@@ -17,7 +17,7 @@ from tam.service.queries.dashboard.detail import Detail, read_detail
 from tam.tui import sections
 from tam.tui.commands import command_action, command_hint
 from tam.tui.labels import event_words
-from tam.tui.lines import GAP, Line, beside, centred, fit, sized, wrap
+from tam.tui.lines import BLANK, GAP, Line, beside, centred, fit, sized, wrap
 from tam.tui.state import Page, State
 from tam.tui.text import Text, content
 
@@ -94,12 +94,10 @@ class DetailPane(VerticalScroll, can_focus=False):
         self._drawn = {}
         for text in self._texts:
             text.repaint()
-        name: Line = ()
-        if page := self.state.page:
-            name = (
-                (f"#{page.detail.task.id}", "bold accent"),
-                *[GAP, (page.detail.task.title, "bold")] * self.is_strip,
-            )
+        page, name = self.state.page, BLANK
+        if page:
+            task = page.detail.task
+            name = ((f"#{task.id}", "bold accent"), *[GAP, (task.title, "bold")] * self.is_strip)
         key = command_hint("back" if self.state.reading else "open") if page else ()
         if self._corners != (corners := (name, key, self.app.theme)):
             self._corners = corners

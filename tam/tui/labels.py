@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 from tam.engine.caller import HUMAN
 from tam.engine.task import TaskRow
-from tam.labels import NEEDS_YOU, STATE_MARKS
+from tam.labels import NEEDS_YOU, STATE_MARKS, money
 from tam.rules import FINISHED, LEASE_DEFAULT, State
 from tam.service.queries.dashboard.activity import KIND_OF_UPDATE
 from tam.service.queries.dashboard.effort import Effort
 from tam.service.queries.events import StoredEvent
+from tam.service.queries.tasks import TaskReply
 from tam.text import NAME_CHARACTERS, clip
 from tam.times import seconds_of, span
-from tam.tui.lines import GAP, Line, Span, first_that_fits, fit, meter, spread, width_of
+from tam.tui.commands import task_action
+from tam.tui.lines import GAP, Line, Span, first_that_fits, fit, meter, said, spread, width_of
 from tam.tui.theme import agent_tone
 
 _STATE_TONES: dict[State, str] = {
@@ -77,8 +79,19 @@ def tags_label(task: TaskRow) -> Line:
     return ((" ".join(f"+{tag}" for tag in task.tags[:400].split(",")), "teal"),) if task.tags else ()
 
 
-def named(task: TaskRow) -> str:
-    return f"#{task.id} {clip(task.title, 60)}"
+def task_label(task_id: int, title: str, tone: str = "") -> Line:
+    return ((f"#{task_id} ", "muted"), (title, tone))
+
+
+def task_link(task_id: int, title: str) -> Line:
+    """Label a task, so that a click goes to it."""
+    return ((f"#{task_id} ", "muted", task_action(task_id)), (title, "", task_action(task_id)))
+
+
+def named(task: TaskRow | TaskReply) -> str:
+    """Name a task in a message."""
+    task_id, title = (task.id, task.title) if isinstance(task, TaskRow) else (task["id"], task["title"])
+    return f"#{task_id} {clip(title, 60)}"
 
 
 def needs_you(tasks: int) -> str:
@@ -116,18 +129,12 @@ def holder_lines(task: TaskRow, now: float, width: int) -> list[Line]:
     """Name the holder beside its lease. A run renews its workers' leases, so theirs shows only once it lapses."""
     if task.assigned_agent is None:
         return []
-    holder = (
-        agent_label(task.assigned_agent, width),
-        *([(f" try {task.attempt}", "muted")] if task.attempt > 1 else []),
-    )
+    tries = said(f" try {task.attempt}" if task.attempt > 1 else None, "muted")
+    holder = (agent_label(task.assigned_agent, width), *tries)
     if task.run_id and task.state == "in_progress" and not task.lease_lapsed(now):
         return [holder]
     room = width - width_of(holder) - 1
     return [(*holder, GAP, *lease_line(task, now, room))] if room >= 9 else [holder, lease_line(task, now, width)]
-
-
-def money(dollars: float) -> str:
-    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
 def tokens_label(tokens: int) -> str:
@@ -157,7 +164,7 @@ def effort_labels(task: TaskRow, effort: Effort | None, now: float, *, at_work: 
     if effort is None:
         return []
     labels: list[Line] = []
-    if at_work and (seconds := effort.seconds + (now - effort.started if effort.started else 0)) >= 1:
+    if at_work and (seconds := effort.at_work(now)) >= 1:
         labels.append(((f"{age(seconds)} at work", "muted"),))
     if effort.heard and task.state == "in_progress":
         quiet = now - effort.heard

@@ -33,12 +33,8 @@ def read_target(session: Session) -> "TargetStatus | None":
 
 
 def target_line(target: "TargetStatus") -> Line:
-    if target.ahead:
-        return (
-            (target.into, "bold cyan"),
-            (f": {counted(target.ahead, 'task')} not on {target.users_branch}", "amber"),
-        )
-    return ((target.into, "bold cyan"), (f": all on {target.users_branch}", "muted"))
+    words, tone = (f"{counted(target.ahead, 'task')} not", "amber") if target.ahead else ("all", "muted")
+    return ((target.into, "bold cyan"), (f": {words} on {target.users_branch}", tone))
 
 
 def _land(session: Session) -> list[Landing]:
@@ -96,9 +92,8 @@ def follow(backend: Backend, task: TaskRow) -> None:
             return
         backend.close_reader(reader)
         if latest.landing_state == "landed":
-            backend.app.notify(
-                f"Landed {named(task)}\non {latest.landing_target} as {(latest.landed_commit or '')[:8]}"
-            )
+            commit = (latest.landed_commit or "")[:8]
+            backend.app.notify(f"Landed {named(task)}\non {latest.landing_target} as {commit}")
         else:
             backend.app.notify(f"{named(task)} did not land. {latest.note or ''}", severity="warning")
 

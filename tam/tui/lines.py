@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby
+from typing import cast
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
@@ -17,8 +18,9 @@ WIDE_GAP: Span = ("  ", "")
 _MOST_WRAPPED = 20_000  # characters
 
 
-def with_text(span: Span, text: str) -> Span:
-    return (text, span[1], span[2]) if len(span) == 3 else (text, span[1])
+def said(text: str | None, tone: str = "") -> Line:
+    """Make a line of one text. With no text it is empty, so that `joined` and `flowed` leave it out."""
+    return ((text, tone),) if text else BLANK
 
 
 def width_of(spans: Iterable[Span]) -> int:
@@ -59,6 +61,12 @@ def spread(left: Iterable[Span], right: Iterable[Span], width: int, fill: Span =
 
 def joined(parts: Iterable[Sequence[Span]], separator: Span = GAP) -> Line:
     return tuple(chain.from_iterable((separator, *part) for part in parts if part))[1:]
+
+
+def merged(cells: Iterable[Span]) -> Line:
+    """Join neighbouring cells that differ only in their text."""
+    runs = groupby(cells, lambda cell: cell[1:])
+    return tuple(cast(Span, ("".join(cell[0] for cell in run), *look)) for look, run in runs)
 
 
 def flowed(parts: Iterable[Line], width: int, separator: Span) -> list[Line]:
@@ -119,6 +127,11 @@ def indented(lines: Iterable[Line], *prefix: Span) -> list[Line]:
     return [(*prefix, *line) for line in lines]
 
 
+def inset(margin: Span, text: str, width: int, tone: str = "", most: int = _MOST_WRAPPED) -> list[Line]:
+    """Wrap text behind a margin."""
+    return indented(wrap(text, width - len(margin[0]), tone, most), margin)
+
+
 def meter(share: float, width: int, tone: str) -> Line:
     """Draw a bar, heavy for the share and light for the rest, so that it reads without colour."""
     filled = min(width, max(round(share * width), int(share > 0)))
@@ -132,22 +145,16 @@ def rule(left: Line, width: int, right: Line = BLANK) -> Line:
 
 
 def framed(
-    body: Iterable[Line],
-    width: int,
-    *,
-    top: tuple[Line, Line] = (BLANK, BLANK),
-    bottom: tuple[Line, Line] = (BLANK, BLANK),
+    body: Iterable[Line], width: int, top: Line = BLANK, aside: str = "", *, legend: Line = BLANK, arrows: Line = BLANK
 ) -> list[Line]:
-    """Draw a box with labels in its corners. Its body is `inside(width)` cells wide."""
+    """Draw a box with labels in its four corners. Its body is `inside(width)` cells wide."""
     margin = " " * ((width - inside(width)) // 2 - 1)
 
-    def edge(labels: tuple[Line, Line], first: str, last: str) -> Line:
-        left, right = labels
-        middle = rule((GAP, *left) if left else left, width - 2, (*right, GAP) if right else right)
-        return ((first, "line"), *middle, (last, "line"))
+    def edge(first: str, left: Line, right: Line, last: str) -> Line:
+        return ((first, "line"), *rule(left and (GAP, *left), width - 2, right and (*right, GAP)), (last, "line"))
 
     rows = [((f"│{margin}", "line"), *fit(line, inside(width)), (f"{margin}│", "line")) for line in body]
-    return [edge(top, "╭", "╮"), *rows, edge(bottom, "╰", "╯")]
+    return [edge("╭", top, said(aside, "muted"), "╮"), *rows, edge("╰", legend, arrows, "╯")]
 
 
 def inside(width: int) -> int:

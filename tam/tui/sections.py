@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tam.engine.task import Submission, TaskRow
+from tam.labels import money
 from tam.rules import STATE_OF_RESULT
 from tam.service.queries.dashboard.detail import MOST_LINKS, Detail
 from tam.service.queries.dashboard.effort import Effort
@@ -20,14 +21,13 @@ from tam.tui.labels import (
     event_label,
     event_words,
     holder_lines,
-    money,
     priority_label,
     state_label,
     tags_label,
     tokens_label,
     waits_label,
 )
-from tam.tui.lines import BLANK, GAP, Line, fit, flowed, indented, joined, rule, width_of, wrap
+from tam.tui.lines import BLANK, GAP, WIDE_GAP, Line, fit, flowed, indented, inset, joined, rule, said, width_of, wrap
 from tam.tui.state import State
 
 _MOST_QUESTIONS = 5
@@ -35,28 +35,22 @@ _MOST_DELIVERABLES = 100
 
 
 def section(title: str, body: Sequence[Line], width: int, aside: str = "") -> list[Line]:
-    heading = rule(((title, "bold muted"),), width, ((aside, "muted"),) if aside else BLANK)
+    heading = rule(((title, "bold muted"),), width, said(aside, "muted"))
     return [BLANK, heading, *body] if body else []
 
 
 def facts(detail: Detail, now: float, width: int) -> list[Line]:
     task = detail.task
-    review = [("group" if task.is_group else "needs review", "muted")] if task.is_group or task.needs_review else []
-    failures = [(f"{task.failures} failed", "red")] if task.failures else []
-    line = joined(([state_label(task.state)], [priority_label(task.priority)], review, failures), DOT)
+    kind = "group" if task.is_group else "needs review" if task.needs_review else None
+    failures = said(f"{task.failures} failed" if task.failures else None, "red")
+    line = joined(([state_label(task.state)], [priority_label(task.priority)], said(kind, "muted"), failures), DOT)
     tags = [row for tag in tags_label(task) for row in wrap(tag[0], width, tag[1], 3)]
     together = joined((line, tags_label(task)), DOT)
-    labels = [together] if width_of(together) <= width else [line, *tags]
-    work = flowed([*effort_labels(task, detail.effort, now, at_work=True), *work_facts(detail, cost=False)], width, DOT)
-    waits = filter(None, [waits_label(task, width)])
-    return [
-        *wrap(task.title, width, "bold"),
-        *labels,
-        *holder_lines(task, now, width),
-        *work,
-        *_landing(detail, width),
-        *waits,
-    ]
+    lines = wrap(task.title, width, "bold")
+    lines += [together] if width_of(together) <= width else [line, *tags]
+    lines += holder_lines(task, now, width)
+    work = [*effort_labels(task, detail.effort, now, at_work=True), *work_facts(detail, cost=False)]
+    return [*lines, *flowed(work, width, DOT), *_landing(detail, width), *filter(None, [waits_label(task, width)])]
 
 
 def work_facts(detail: Detail, *, cost: bool = True) -> list[Line]:
@@ -73,9 +67,9 @@ def _landing(detail: Detail, width: int) -> list[Line]:
     landing = detail.landing
     if landing and landing.state == "landed":
         return wrap(f"Landed on {landing.target} as {(landing.landed_commit or '')[:8]}", width, "green")
-    if landing and (why := landing.why) and landing.state == "waiting":
-        return wrap(f"Not landed: {why}", width, "orange", 4)
-    return wrap("Not landed yet", width, "orange") if landing and landing.state == "waiting" else []
+    if landing and landing.state == "waiting":
+        return wrap(f"Not landed: {landing.why}" if landing.why else "Not landed yet", width, "orange", 4)
+    return []
 
 
 def others(state: State, task_id: int, width: int) -> list[Line]:
@@ -94,7 +88,7 @@ def questions(detail: Detail, width: int) -> list[Line]:
         body += wrap(asked["text"], width, "bold" if asked["answer"] is None else "", 12)
         options = [f"{number} {option}" for number, option in enumerate(asked["options"], 1)]
         for text in options if asked["answer"] is None else [f"{asked['answered_by']}: {asked['answer']}"]:
-            body += indented(wrap(text, width - 2, most=6), ("┃ ", "pink"))
+            body += inset(("┃ ", "pink"), text, width, most=6)
     return section("Questions", body, width)
 
 
@@ -110,7 +104,7 @@ def submission(task: TaskRow, now: float, width: int) -> list[Line]:
     body = [result(found), *wrap(found["summary"], width)]
     for deliverable in found["deliverables"][:_MOST_DELIVERABLES]:
         first, *rest = wrap(deliverable, width - 2, "cyan", 5)
-        body += [(("→ ", "muted"), *first), *indented(rest, ("  ", ""))]
+        body += [(("→ ", "muted"), *first), *indented(rest, WIDE_GAP)]
     if (more := len(found["deliverables"]) - _MOST_DELIVERABLES) > 0:
         body.append(((f"and {more} more", "muted"),))
     return section("Submission", body, width, clock(found["at"], now).strip())
@@ -132,7 +126,7 @@ def comments(detail: Detail, now: float, width: int) -> list[Line]:
     body: list[Line] = []
     for event in reversed(detail.comments):
         body.append(((clock(event.created, now), "muted"), GAP, actor_label(event)))
-        body += indented(wrap(event.note or "", width - 2, most=40), ("┃ ", "accent"))
+        body += inset(("┃ ", "accent"), event.note or "", width, most=40)
     return section("Comments", body, width, _how_many(detail.comments, detail.task.comment_count))
 
 
@@ -145,7 +139,7 @@ def history(detail: Detail, now: float, width: int) -> list[Line]:
     for event in reversed(detail.history):
         body.append(event_heading(event, now))
         if words := event_words(event):
-            body += indented(wrap(words, width - 9, most=4), (" " * 9, ""))
+            body += inset((" " * 9, ""), words, width, most=4)
     return section("History", body, width, _how_many(detail.history, detail.task.entry_count))
 
 

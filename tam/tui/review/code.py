@@ -44,8 +44,8 @@ class Work(Dialog):
         key("right,l", "move('right')"),
         key("J", "move('next_hunk')"),
         key("K", "move('last_hunk')"),
-        key("left_square_bracket", "move('shorter')"),
-        key("right_square_bracket", "move('longer')"),
+        key("left_square_bracket", "move('last_file')"),
+        key("right_square_bracket", "move('next_file')"),
         key("f", "choose_file"),
         key("question_mark", "help"),
         key("v", "switch_scope"),
@@ -61,8 +61,7 @@ class Work(Dialog):
         self.overview = Text(self._overview)
         self._code = Horizontal(self.files, self.viewer, id="code")
         self._code.display = self.has_code
-        self._diffs: list[Diff] = []  # the one that is shown first
-        self._whole: Diff | None = None
+        self._diffs: list[Diff] = []  # since the last review and whole, if they differ; the one shown is first
 
     def parts(self) -> ComposeResult:
         yield self.overview
@@ -73,17 +72,10 @@ class Work(Dialog):
     def _overview(self, width: int) -> list[Line]:
         if not self._code.display:
             return overview.in_full(self.state, self.detail, width)
-        diff, (columns, rows) = self.viewer.diff, self.app.size
-        lines = overview.brief(
-            self.state,
-            self.detail,
-            diff,
-            diff is not self._whole,
-            width,
-            roomy=rows >= 30,
-            files=columns < _FILE_LIST_FROM,
-        )
-        return [*lines, *[BLANK] * (rows >= 30)]
+        columns, rows = self.app.size
+        roomy, names_files = rows >= 30, columns < _FILE_LIST_FROM
+        lines = overview.brief(self.state, self.detail, self.viewer.diff, width, roomy=roomy, files=names_files)
+        return [*lines, *[BLANK] * roomy]
 
     def on_mount(self) -> None:
         self.read_change()
@@ -101,16 +93,16 @@ class Work(Dialog):
             from tam.service.queries.changes import change_of  # slow to import
 
             scopes = (True, False) if task.state == "submitted" else (False,)
-            changes = dict.fromkeys(change_of(session, task.id, since_review=since) for since in scopes)
-            return [Diff(change) for change in changes if change]
+            changes = {change_of(session, task.id, since_review=since): since for since in scopes}
+            return [Diff(change, since) for change, since in changes.items() if change]
 
         if self.has_code:
             self.backend.in_background(read, self._show_diffs, self._show_no_diff, waited_for=True)
 
     def _show_diffs(self, diffs: list[Diff]) -> None:
         if diffs and self.is_attached:
-            self._diffs, self._whole = diffs, diffs[-1]
-            self.viewer.show(diffs[0], is_whole=len(diffs) == 1)
+            self._diffs = diffs
+            self.viewer.show(diffs[0])
             self.overview.repaint()
             self.foot.repaint()
         else:
@@ -126,11 +118,11 @@ class Work(Dialog):
     def code_hints(self) -> list[Line]:
         if not self._code.display:
             return [own_hint("i", "the diff", "switch_page")] * self.has_code
-        other_scope = "since review" if self.viewer.diff is self._whole else "whole change"
+        other_scope = "since review" if self._diffs and self._diffs[-1].since_review else "whole change"
         return [
             own_hint("v", other_scope, "switch_scope") if len(self._diffs) > 1 else BLANK,
             own_hint("i", "details", "switch_page"),
-            own_hint("[ ]", "file", "move('longer')"),
+            own_hint("[ ]", "file", "move('next_file')"),
             own_hint("J K", "hunk", "move('next_hunk')"),
             own_hint("f", "find a file", "choose_file"),
         ]
@@ -146,10 +138,7 @@ class Work(Dialog):
 
     def action_switch_scope(self) -> None:
         if len(self._diffs) > 1:
-            self._diffs.reverse()
-            self.viewer.show(self._diffs[0], is_whole=self._diffs[0] is self._whole)
-            self.overview.repaint()
-            self.foot.repaint()
+            self._show_diffs(self._diffs[::-1])
 
     def action_switch_page(self) -> None:
         self._code.display = self.has_code and not self._code.display

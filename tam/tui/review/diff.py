@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
 
-from tam.git.diffs import Change, FileChange
+from tam.git.diffs import Change
 from tam.service.queries.dashboard.window import Edge, Window, around
 from tam.tui.lines import Line
 
@@ -15,12 +15,14 @@ Kind = Literal["file", "hunk", "note", "+", "-", " "]
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
 _NOTES = ("old mode", "new mode", "rename from", "similarity", "Binary files", "\\", "[The patch")
+_BINARY = "A binary file, or one too large to show"
 _KINDS: dict[str, Kind] = {"+": "+", "-": "-", " ": " "}
 _BLOCK = 80  # rows that are highlighted together
 _FILES_KEPT = 64
 
 
 class Row(NamedTuple):
+    file: int  # its number in the diff
     kind: Kind
     text: str
     old: int = 0  # its line's number on each side; 0 on a side that lacks it
@@ -28,29 +30,29 @@ class Row(NamedTuple):
     spans: Line = ()  # the text, once it is highlighted
 
 
-def parse(file: FileChange, patch: str) -> list[Row]:
+def _parse(number: int, path: str, patch: str) -> list[Row]:
     """Turn one file's unified diff into rows: a heading, the hunks, and a gap."""
-    rows, in_hunk, old, new = [Row("file", file.path)], False, 0, 0
+    rows, in_hunk, old, new = [Row(number, "file", path)], False, 0, 0
     for line in patch.split("\n"):
         if in_hunk and (kind := _KINDS.get(line[:1])):
-            rows.append(Row(kind, line[1:], 0 if kind == "+" else old, 0 if kind == "-" else new))
+            rows.append(Row(number, kind, line[1:], 0 if kind == "+" else old, 0 if kind == "-" else new))
             old, new = old + (kind != "+"), new + (kind != "-")
         elif hunk := _HUNK.match(line):
             in_hunk, old, new = True, int(hunk[1]), int(hunk[2])
-            rows.append(Row("hunk", line, old, new))
+            rows.append(Row(number, "hunk", line, old, new))
         elif line.startswith(_NOTES):
-            rows.append(Row("note", "A binary file, or one too large to show" if line.startswith("Binary") else line))
+            rows.append(Row(number, "note", _BINARY if line.startswith("Binary") else line))
         elif line.startswith("diff "):
             in_hunk = False
-    return [*rows, Row("note", "")]
+    return [*rows, Row(number, "note", "")]
 
 
 class Diff:
     """Reads a change for one reader's thread."""
 
-    def __init__(self, change: Change) -> None:
-        self.change, self.files = change, change.files()
-        self._rows = lru_cache(_FILES_KEPT)(lambda number: parse(self.files[number], change.patch(self.files[number])))
+    def __init__(self, change: Change, since_review: bool = False) -> None:
+        self.change, self.files, self.since_review = change, change.files(), since_review
+        self._rows = lru_cache(_FILES_KEPT)(self._parsed)
         self._block = lru_cache(_FILES_KEPT)(self._highlighted)
 
     def read(self, anchor: RowKey | Edge, reach: int, *, highlight: bool) -> Window[RowKey, Row]:
@@ -63,10 +65,8 @@ class Diff:
 
     def next_hunk(self, key: RowKey, forward: bool) -> RowKey:
         """Find the hunk after or before a row, or give the row if there is none."""
-        return next(
-            (each for each in self._walk(key, forward) if each != key and self._rows(each[0])[each[1]].kind == "hunk"),
-            key,
-        )
+        hunks = ((file, row) for file, row in self._walk(key, forward) if self._rows(file)[row].kind == "hunk")
+        return next((each for each in hunks if each != key), key)
 
     def _walk(self, key: RowKey | None, forward: bool) -> Iterator[RowKey]:
         first = key[0] if key else 0 if forward else len(self.files) - 1
@@ -76,6 +76,9 @@ class Diff:
                 yield from ((file, row) for row in range(start or 0, len(self._rows(file))))
             else:
                 yield from ((file, row) for row in reversed(range(len(self._rows(file)) if start is None else start)))
+
+    def _parsed(self, number: int) -> list[Row]:
+        return _parse(number, self.files[number].path, self.change.patch(self.files[number]))
 
     def _highlighted(self, file: int, block: int) -> Sequence[Row]:
         from tam.tui.review.syntax import highlighted
@@ -88,8 +91,7 @@ class Diff:
             for own, other in (("-", "+"), ("+", "-")):  # each side is a text of its own
                 side = [number for number in hunk if rows[number].kind != other]
                 if own == "+" or any(rows[number].kind == own for number in side):
-                    for number, spans in zip(
-                        side, highlighted(self.files[file].path, [rows[each].text for each in side]), strict=True
-                    ):
+                    lines = highlighted(self.files[file].path, [rows[number].text for number in side])
+                    for number, spans in zip(side, lines, strict=True):
                         rows[number] = rows[number]._replace(spans=spans)
         return rows

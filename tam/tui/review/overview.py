@@ -4,7 +4,7 @@ from tam.service.queries.dashboard.detail import Detail
 from tam.text import counted
 from tam.tui import sections
 from tam.tui.labels import DOT, who
-from tam.tui.lines import GAP, Line, flowed, joined, wrap
+from tam.tui.lines import GAP, Line, flowed, joined, said, wrap
 from tam.tui.review.diff import Diff
 from tam.tui.review.viewer import file_name, line_counts
 from tam.tui.state import State
@@ -13,9 +13,7 @@ _ASKED_CHARACTERS, _ASKED_LINES = 6_000, 40
 _FILES_NAMED = 12
 
 
-def brief(
-    state: State, detail: Detail, diff: Diff | None, since_review: bool, width: int, *, roomy: bool, files: bool
-) -> list[Line]:
+def brief(state: State, detail: Detail, diff: Diff | None, width: int, *, roomy: bool, files: bool) -> list[Line]:
     """Lay out the title, the result, the check, the cost and the size of the change in a few lines."""
     task, found = detail.task, detail.task.submitted
     facts = [*([sections.result(found)] if found else []), *sections.work_facts(detail)]
@@ -24,7 +22,7 @@ def brief(
     lines += sections.others(state, task.id, width)
     if diff:
         added, removed = sum(file.added or 0 for file in diff.files), sum(file.removed or 0 for file in diff.files)
-        scope: Line = (("Since the last review", "bold amber"),) if since_review else (("The whole change", "muted"),)
+        scope = said("Since the last review", "bold amber") if diff.since_review else said("The whole change", "muted")
         size = ((counted(len(diff.files), "file"), ""), GAP, *line_counts(added, removed))
         names = [file_name(file, 40) for file in diff.files[:_FILES_NAMED]] if files else []
         lines += flowed([scope, ((diff.change.commit[:8], "muted"),), size], width, DOT)

@@ -157,9 +157,10 @@ class Review(Work):
     async def _place(self) -> tuple[Place, str] | None:
         """Give the line at the cursor, and its code."""
         await self.backend.settled()
-        row = self.viewer.cursor.item
-        place = row and self.viewer.place_of(self.viewer.file_number, row)
-        return (place, row.text if place.line else "") if row and place else None
+        if (row := self.viewer.cursor.item) is None:
+            return None
+        place = self.viewer.place_of(row)
+        return place, row.text if place.line else ""
 
     async def action_comment(self) -> None:
         if "reject" not in self.allowed or not (found := await self._place()):

@@ -1,7 +1,6 @@
 """The two paged lists of a review: the rows of the diff, and its files."""
 
 from functools import lru_cache
-from itertools import groupby
 
 from rich.cells import chop_cells
 from textual.message import Message
@@ -11,12 +10,11 @@ from tam.service.queries.dashboard.window import Window
 from tam.text import one_line
 from tam.tui.backend import Backend
 from tam.tui.canvas import Canvas
-from tam.tui.cursor import Cursor
+from tam.tui.cursor import Cursor, list_row
 from tam.tui.line_comments import Comments, Place
-from tam.tui.lines import GAP, Line, centred, fit, indented, spread, wrap
+from tam.tui.lines import GAP, Line, centred, fit, indented, inset, merged, spread, width_of, wrap
 from tam.tui.review.diff import Diff, Row, RowKey
 from tam.tui.threads import Job, job
-from tam.tui.views.base import row as list_row
 
 _MOST_WRAPPED = 6  # lines for one row; the arrows page through the rest
 _STATUS_TONES = {"A": "green", "D": "red", "R": "cyan"}
@@ -55,9 +53,9 @@ class DiffViewer(Canvas):
     def on_unmount(self) -> None:
         self.backend.close_reader(self._reader)
 
-    def show(self, diff: Diff, *, is_whole: bool) -> None:
+    def show(self, diff: Diff) -> None:
         self.diff, self.cursor, self._highlight = diff, Cursor(), False
-        self.words = "No file changed" if is_whole else "Nothing has changed since the last review"
+        self.words = "Nothing has changed since the last review" if diff.since_review else "No file changed"
         self._reader.ask()
 
     @property
@@ -65,10 +63,10 @@ class DiffViewer(Canvas):
         anchor = self.cursor.anchor
         return anchor[0] if isinstance(anchor, tuple) else 0
 
-    def place_of(self, number: int, row: Row) -> Place:
+    def place_of(self, row: Row) -> Place:
         assert self.diff
         line = (row.new or row.old) if row.kind in _LOOKS else 0
-        return Place(self.diff.files[number].path, line, row.kind == "-")
+        return Place(self.diff.files[row.file].path, line, row.kind == "-")
 
     async def move(self, move: str) -> None:
         if self.cursor.behind or self._hunk_step is not None:
@@ -77,8 +75,8 @@ class DiffViewer(Canvas):
             self._page = max(0, self._page + (1 if move == "right" else -1))
         elif move in ("next_hunk", "last_hunk"):
             self._hunk_step = move == "next_hunk"
-        elif move in ("shorter", "longer"):
-            self.go_to_file(self.file_number + (1 if move == "longer" else -1))
+        elif move in ("next_file", "last_file"):
+            self.go_to_file(self.file_number + (1 if move == "next_file" else -1))
         else:
             self.cursor.move(move)
             self._page = 0
@@ -129,7 +127,6 @@ class DiffViewer(Canvas):
         window, diff = self.cursor.window, self.diff
         if diff is None or not window.items:
             return centred(wrap(self.words, min(70, width - 2), "muted"), width, height)
-        files = {id(row): key[0] for key, row in zip(window.keys, window.items, strict=True)}
         digits = len(str(max(max(row.old, row.new, 100) for row in window.items)))
 
         def heading(number: int, chosen: bool) -> Line:
@@ -139,16 +136,12 @@ class DiffViewer(Canvas):
             return fit(line, width, "bold on:raised")
 
         def draw(row: Row, chosen: bool) -> list[Line]:
-            number = files[id(row)]
-            lines = (
-                [heading(number, chosen)]
-                if row.kind == "file"
-                else _lines(row, chosen, width, digits, self._page * chosen)
-            )
-            if row.kind not in ("hunk", "note") and (comment := self.comments.get(self.place_of(number, row))):
-                words = indented(
-                    wrap(comment.text, width - digits - 6, "", 8), (" " * (digits + 2), ""), ("┃ ", "gold")
-                )
+            if row.kind == "file":
+                lines = [heading(row.file, chosen)]
+            else:
+                lines = _lines(row, chosen, width, digits, self._page * chosen)
+            if row.kind not in ("hunk", "note") and (comment := self.comments.get(self.place_of(row))):
+                words = inset((" " * (digits + 2) + "┃ ", "gold"), comment.text, width - 2, most=8)
                 return [*lines, *(fit(line, width, "on:panel") for line in words)]
             return lines
 
@@ -163,18 +156,13 @@ class DiffViewer(Canvas):
 def _lines(row: Row, chosen: bool, width: int, digits: int, page: int) -> list[Line]:
     """Draw a row behind its line number, wrapped if it is long."""
     if row.kind not in _LOOKS:
-        return [
-            list_row(((" " * (digits + 1), ""), (row.text, "cyan" if row.kind == "hunk" else "muted")), chosen, width)
-        ]
+        tone = "cyan" if row.kind == "hunk" else "muted"
+        return [list_row(((" " * (digits + 1), ""), (row.text, tone)), chosen, width)]
     tone, ground = _LOOKS[row.kind]
-    pieces = _pieces(row, max(2, width - digits - 4), page)
-    bar = ("▌" if chosen else " ", "accent")
+    first, *rest = _pieces(row, max(2, width - digits - 4), page)
     gutter = ((f"{row.new or row.old:{digits}} ", "bold accent" if chosen else "muted"), (f"{row.kind} ", tone))
-    gutters = [gutter, *[((" " * (digits + 3), ""),)] * (len(pieces) - 1)]
-    return [
-        fit((bar, *left, *piece), width, "on:raised" if chosen else ground)
-        for left, piece in zip(gutters, pieces, strict=True)
-    ]
+    lines = [(*gutter, *first), *indented(rest, (" " * (digits + 3), ""))]
+    return [list_row(line, chosen, width, ground) for line in lines]
 
 
 def _pieces(row: Row, room: int, page: int) -> list[Line]:
@@ -194,10 +182,8 @@ def _pieces(row: Row, room: int, page: int) -> list[Line]:
     letters = letters[start if row.spans else 0 :][: most if is_long else None]
     pieces: list[Line] = []
     for piece in chop_cells("".join(letter for letter, _ in letters), room) or [""]:
-        part, letters = letters[: len(piece)], letters[len(piece) :]
-        pieces.append(
-            tuple(("".join(letter for letter, _ in run), ink) for ink, run in groupby(part, lambda each: each[1]))
-        )
+        pieces.append(merged(letters[: len(piece)]))
+        letters = letters[len(piece) :]
     rest = f"characters {start + 1:,} to {min(length, start + most):,} of {length:,}; ← → show the rest"
     return [*pieces, ((rest, "italic amber"),)] if is_long else pieces
 
@@ -216,7 +202,7 @@ class FileList(Canvas):
         commented, lines = {place.path for place in viewer.comments}, []
         for number, file in enumerate(files[self._top : self._top + height], self._top):
             counts = ((" ✎" * (file.path in commented), "amber"), GAP, *line_counts(file.added, file.removed))
-            name = file_name(file, width - 5 - sum(len(span[0]) for span in counts))
+            name = file_name(file, width - 5 - width_of(counts))
             lines.append((*list_row(spread(name, counts, width - 3), number == chosen, width - 1), ("│", "line")))
         return lines + [((" " * (width - 1), ""), ("│", "line"))] * (height - len(lines))
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from tam.service.queries.dashboard.activity import Entry, EventFeed
 from tam.service.queries.dashboard.window import Edge, Window
 from tam.tui.commands import command_action, command_hint
-from tam.tui.labels import STATE_LOOKS, actor_label, clock, event_label, event_words
-from tam.tui.lines import BLANK, GAP, Line, Span, fit, framed, inside, joined, sized, width_of
+from tam.tui.cursor import MOVES, list_row
+from tam.tui.labels import STATE_LOOKS, actor_label, clock, event_label, event_words, task_label
+from tam.tui.lines import GAP, Line, Span, fit, framed, inside, joined, sized, width_of
 from tam.tui.state import State
-from tam.tui.views.base import ListView, Read, reading, row, title
+from tam.tui.views.base import ListView, Read, reading, title
 
 
 class Activity(ListView[int, Entry]):
@@ -37,7 +38,7 @@ class Activity(ListView[int, Entry]):
         at_end = not cursor.window.more_after and cursor.at >= len(cursor.window.keys) - 1
         if move == "last" or (at_end and move in ("down", "page_down")):
             self.following = True
-        elif move in ("up", "down", "page_up", "page_down", "first"):
+        elif move in MOVES:
             if not (self.following and move == "up"):
                 cursor.move(move)
             self.following = False
@@ -55,15 +56,11 @@ class Activity(ListView[int, Entry]):
         now, columns = self.state.now, Columns(self.cursor.window, inside(width))
 
         def draw(entry: Entry, at_cursor: bool) -> list[Line]:
-            return [row(columns.line(entry, now), at_cursor and not self.following, inside(width))]
+            return [list_row(columns.line(entry, now), at_cursor and not self.following, inside(width))]
 
-        mode = (
-            (("● following", "green"),)
-            if self.following
-            else (("paused · G follows", "amber", command_action("last")),)
-        )
+        mode = ("● following", "green") if self.following else ("paused · G follows", "amber", command_action("last"))
         rows = sized([(GAP, *columns.heading()), *self.cursor.lines(height - 3, draw)], height - 2)
-        return framed(rows, width, top=(title("Activity"), BLANK), bottom=(mode, self.cursor.arrows))
+        return framed(rows, width, title("Activity"), legend=(mode,), arrows=self.cursor.arrows)
 
 
 class Columns:
@@ -81,12 +78,12 @@ class Columns:
 
     def line(self, entry: Entry, now: float) -> Line:
         event = entry.event
-        mark, tone = STATE_LOOKS[event.to_state] if event.to_state else ("·", "muted")
+        mark = STATE_LOOKS[event.to_state] if event.to_state else ("·", "muted")
         return self._row(
             [(clock(event.created, now), "muted")],
             [actor_label(event, self.widths["AGENT"] - 1)],
             [event_label(event)],
-            [(mark, tone), (f" #{event.task_id} ", "muted"), (entry.title, "")],
+            [mark, GAP, *task_label(event.task_id, entry.title)],
             [(event_words(event), "muted" if event.event == "progress" else "")],
         )
 

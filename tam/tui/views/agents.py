@@ -1,22 +1,27 @@
 """A row for each agent, and a chart of who held what and when."""
 
+from functools import partial
 from typing import NamedTuple
 
+from tam.service import Session
 from tam.service.queries.dashboard.activity import Entry, EventFeed
 from tam.service.queries.dashboard.agents import Agent, AgentKey, Team, read_team
 from tam.service.queries.dashboard.search import Search
 from tam.service.queries.dashboard.statistics import ActivityStatistics
 from tam.service.queries.dashboard.window import Edge, Window
 from tam.tui.commands import command_action, command_hint
-from tam.tui.labels import STATE_LOOKS, age, agent_label, event_label, event_words, lease_line
+from tam.tui.cursor import list_row
+from tam.tui.labels import STATE_LOOKS, age, agent_label, event_label, event_words, lease_line, task_label
 from tam.tui.lines import BLANK, GAP, Line, fit, framed, hint, inside, sized, width_of
 from tam.tui.state import State
+from tam.tui.threads import Callback
 from tam.tui.views import swimlanes
 from tam.tui.views.activity import Columns
-from tam.tui.views.base import ListView, Read, reading, row, stepped, title
+from tam.tui.views.base import ListView, Read, stepped, title
 from tam.tui.views.charts import axis
 
 _NO_AGENTS = "No agent has worked here yet. `tam setup` connects yours, and `tam run` starts several."
+_ALL_GONE = "No agent is at work. → shows those that have gone."
 
 
 class _Widths(NamedTuple):
@@ -52,18 +57,17 @@ class Agents(ListView[AgentKey, Agent]):
     def reader(self) -> Read:
         statistics, feed, anchor, reach = self._statistics, self._feed, self.cursor.anchor, self.reach
         name, with_gone = self.filter_text.strip().removeprefix("@"), self.with_gone
-        return reading(
-            lambda session: (
-                read_team(session, statistics, name, anchor, reach // 2, with_gone),
-                feed.read(session, Edge.END, reach),
-            ),
-            self.show,
-        )
 
-    def show(self, data: tuple[Team, Window[int, Entry]]) -> None:
+        def read(session: Session) -> Callback:
+            team = read_team(session, statistics, name, anchor, reach // 2, with_gone)
+            return partial(self.show, team, feed.read(session, Edge.END, reach))
+
+        return read
+
+    def show(self, team: Team, latest: Window[int, Entry]) -> None:
         self._opened = self.selected if self.state.reading else None
-        (window, self.total, self.gone), self._latest = data
-        self.cursor.show(window)
+        self.total, self.gone, self._latest = team.total, team.gone, latest
+        self.cursor.show(team.window)
 
     def move(self, move: str) -> None:
         self.range = stepped([*swimlanes.RANGES], self._range_shown, move) or self.range
@@ -83,9 +87,7 @@ class Agents(ListView[AgentKey, Agent]):
     def content(self, width: int, height: int) -> list[Line]:
         agents, now, room = self.cursor.window.items, self.state.now, inside(width)
         if not agents:
-            return self.nothing(
-                "No agent is at work. → shows those that have gone." if self.gone else _NO_AGENTS, width, height
-            )
+            return self.nothing(_ALL_GONE if self.gone else _NO_AGENTS, width, height)
         widths = _widths(max(width_of([agent_label(agent.name)]) for agent in agents), room)
         row_height = 1 if widths.note or self.total * 3 + 6 > height else 2
         has_chart = height >= 12
@@ -94,18 +96,18 @@ class Agents(ListView[AgentKey, Agent]):
         table_height = agents_shown * row_height + extra if has_chart else height - 3
 
         def draw(agent: Agent, chosen: bool) -> list[Line]:
-            return [row(line, chosen, room) for line in _row(agent, now, widths)[: row_height + chosen]]
+            return [list_row(line, chosen, room) for line in _row(agent, now, widths)[: row_height + chosen]]
 
         rows = self.cursor.lines(max(1, table_height), draw)
         name = (*title("Agents"), (f" {self.total:,}", "bold"))
-        lines = framed([_heading(widths), *rows], width, top=(name, BLANK), bottom=(BLANK, self.cursor.arrows))
+        lines = framed([_heading(widths), *rows], width, name, arrows=self.cursor.arrows)
         if has_chart:
             shown = [agents[number] for number in dict.fromkeys(self.cursor.rows)]
             lines += self._chart(shown, widths.agent, width, height - len(lines))
         if (left := height - len(lines) - 2) > 0:
             columns = Columns(self._latest, room)
             latest = [columns.line(entry, now) for entry in self._latest.items[: -left - 1 : -1]]
-            lines += framed(sized(latest, left), width, top=(title("Latest"), BLANK))
+            lines += framed(sized(latest, left), width, title("Latest"))
         return lines
 
     def _chart(self, agents: list[Agent], name_width: int, width: int, height: int) -> list[Line]:
@@ -120,8 +122,7 @@ class Agents(ListView[AgentKey, Agent]):
         body.append(((" " * (name_width + 2), ""), *axis(now - seconds, now, cells)))
         if height - len(body) - 2 < 4:
             body = sized(body, height - 2)
-        top = (title("Who held what"), ((f"last {self._range_shown}", "muted"),))
-        return framed(body, width, top=top, bottom=(swimlanes.LEGEND, BLANK))
+        return framed(body, width, title("Who held what"), f"last {self._range_shown}", legend=swimlanes.LEGEND)
 
 
 def _widths(longest_name: int, room: int) -> _Widths:
@@ -137,13 +138,12 @@ def _heading(widths: _Widths) -> Line:
 
 
 def _row(agent: Agent, now: float, widths: _Widths) -> list[Line]:
-    attempt, lease, note = "", fit((), widths.lease), BLANK
+    attempt, lease, note = 0, fit((), widths.lease), BLANK
     if agent.tasks:
         task = agent.tasks[0]
-        mark, tone = STATE_LOOKS[task.state]
         more = f"  +{agent.held - 1} more" if agent.held > 1 else ""
-        doing: Line = ((mark, tone), (f" #{task.id} ", "muted"), (task.title, ""), (more, "amber"))
-        attempt, lease = str(task.attempt or ""), lease_line(task, now, widths.lease)
+        doing: Line = (STATE_LOOKS[task.state], GAP, *task_label(task.id, task.title), (more, "amber"))
+        attempt, lease = task.attempt, lease_line(task, now, widths.lease)
         note = ((task.note or "", "italic muted"),)
     else:
         doing = (("– idle", "muted"),)
@@ -153,5 +153,5 @@ def _row(agent: Agent, now: float, widths: _Widths) -> list[Line]:
     heard = "–" if agent.heard_at is None else age(now - agent.heard_at)
     name, tone = agent_label(agent.name, widths.agent)
     cells = (*fit([(name, f"bold {tone}")], widths.agent), GAP, *fit(doing, widths.task))
-    cells += ((f" {attempt:>3}  ", "orange" if attempt > "1" else "muted"), *lease, (f"  {heard:>5}", "muted"))
+    cells += ((f" {attempt or '':>3}  ", "orange" if attempt > 1 else "muted"), *lease, (f"  {heard:>5}", "muted"))
     return [(*cells, ("  ", ""), *note)] if widths.note else [cells, ((" " * (widths.agent + 3), ""), *note)]

@@ -13,7 +13,7 @@ from tam.service.queries.runs import RunReply
 from tam.tui.canvas import Canvas
 from tam.tui.commands import command_hint
 from tam.tui.cursor import Cursor
-from tam.tui.lines import BLANK, Line, centred, fit, wrap
+from tam.tui.lines import BLANK, Line, centred, wrap
 from tam.tui.state import State
 from tam.tui.threads import Callback
 
@@ -30,6 +30,7 @@ class View(Canvas):
 
     detail_from = 10_000  # the screen's width from which the task is shown beside the view
     strip_from = 10_000  # failing that, its height from which the task is shown below
+    shows_any_task = False
     filter_help = "text  #12  @agent  +tag  p1  is:blocked  is:ready"
 
     class Moved(Message):
@@ -44,6 +45,7 @@ class View(Canvas):
         self.state = state
         self.filter_text = ""
         self.loaded = False
+        self.sought: int | None = None  # the task to select, until the next read has found it
 
     @property
     def search(self) -> Search:
@@ -60,7 +62,7 @@ class View(Canvas):
     @property
     def behind(self) -> bool:
         """Whether a move should wait for the read that is under way."""
-        return not self.loaded
+        return not self.loaded or self.sought is not None
 
     def reader(self) -> Read:
         """Say what to read. The read must not look at the view, which may have moved on by then."""
@@ -74,7 +76,9 @@ class View(Canvas):
 
     def reveal(self, task_id: int) -> bool:
         """Select a task, if this view can show any task."""
-        return False
+        if self.shows_any_task:
+            self.sought = task_id
+        return self.shows_any_task
 
     def hints(self) -> list[Line]:
         return []
@@ -99,6 +103,7 @@ class View(Canvas):
         return _welcome("No tasks yet", [*steps, command_hint("help", "see every key")], commands, width, height)
 
     def nothing(self, words: str, width: int, height: int) -> list[Line]:
+        """Say why there are no rows: the filter, or else `words`."""
         if self.filter_text:
             return centred([(("Nothing matches the filter", "bold"),), command_hint("back", "clear it")], width, height)
         return centred(wrap(words, min(60, width - 2), "muted"), width, height)
@@ -122,11 +127,12 @@ class ListView(View, Generic[Key, Item]):
 
     @property
     def reach(self) -> int:
+        """How many rows to read on each side of the cursor."""
         return self.app.size.height + 10
 
     @property
     def behind(self) -> bool:
-        return not self.loaded or self.cursor.behind
+        return super().behind or self.cursor.behind
 
     def move(self, move: str) -> None:
         self.cursor.move(move)
@@ -142,11 +148,6 @@ class ListView(View, Generic[Key, Item]):
     def wheeled(self, x: int, step: int) -> None:
         self.move("down" if step > 0 else "up")
         self.post_message(self.Moved())
-
-
-def row(line: Line, chosen: bool, width: int) -> Line:
-    """Put the cursor's mark or a space before a row, and fit it to the width."""
-    return fit((("▌" if chosen else " ", "accent"), *line), width, "on:raised" if chosen else "")
 
 
 def stepped(ranges: Sequence[str], shown: str, move: str) -> str | None:

@@ -9,7 +9,7 @@ from tam.tui.cursor import Cursor
 from tam.tui.lines import GAP, Line, beside, fit, sized, spread
 from tam.tui.state import State
 from tam.tui.views.base import Read, View, reading
-from tam.tui.views.cards import Extras, card
+from tam.tui.views.cards import card
 
 _LANE_TONES = ("accent", "amber", "violet", "green")
 _WHEN_EMPTY = ("Nothing to do", "No one at work", "Nothing to review", "Nothing done yet")
@@ -19,6 +19,7 @@ _NARROWEST_LANE = 19
 class Board(View):
     detail_from = 120
     strip_from = 20
+    shows_any_task = True
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
@@ -26,7 +27,6 @@ class Board(View):
         self.totals = [0] * len(LANES)
         self.efforts: dict[int, Effort] = {}
         self.lane = 0
-        self._sought: int | None = None
         self._first_lane = 0
         self._lane_at: list[int] = []  # by cell
         self._heading_lines = 1
@@ -34,11 +34,11 @@ class Board(View):
     @property
     def selected(self) -> int | None:
         task = self.cursors[self.lane].item
-        return self._sought or (task.id if task else None)
+        return self.sought or (task.id if task else None)
 
     @property
     def behind(self) -> bool:
-        return not self.loaded or self._sought is not None or self.cursors[self.lane].behind
+        return super().behind or self.cursors[self.lane].behind
 
     def reader(self) -> Read:
         search, selected, reach = self.search, self.selected, self.app.size.height // 3 + 4
@@ -51,18 +51,14 @@ class Board(View):
     def show(self, data: Lanes) -> None:
         for cursor, window in zip(self.cursors, data.windows, strict=True):
             cursor.show(window)
-        self.totals, self.efforts, self._sought = data.totals, data.efforts, None
+        self.totals, self.efforts, self.sought = data.totals, data.efforts, None
         if data.followed_to is not None:
             self.lane = data.followed_to
         elif not self.totals[self.lane]:
             self.lane = next((lane for lane, total in enumerate(self.totals) if total), 0)
 
-    def reveal(self, task_id: int) -> bool:
-        self._sought = task_id
-        return True
-
     def move(self, move: str) -> None:
-        self._sought = None
+        self.sought = None
         if move in ("left", "right"):
             lanes = range(self.lane - 1, -1, -1) if move == "left" else range(self.lane + 1, len(LANES))
             here = self.cursors[self.lane]
@@ -73,7 +69,7 @@ class Board(View):
 
     def _enter(self, lane: int, line: int) -> None:
         cursor = self.cursors[lane]
-        self.lane, self._sought = lane, None
+        self.lane, self.sought = lane, None
         cursor.go(cursor.rows[max(0, min(line, len(cursor.rows) - 1))] if cursor.rows else cursor.top)
 
     def clicked(self, x: int, y: int, twice: bool) -> None:
@@ -109,20 +105,11 @@ class Board(View):
 
     def _lane(self, lane: int, width: int, height: int, lanes_shown: int) -> list[Line]:
         cursor, tone = self.cursors[lane], _LANE_TONES[lane]
-        state, now = self.state, self.state.now
-        questions = state.summary.questions if state.summary else {}
 
         def draw(task: TaskRow, at_cursor: bool) -> list[Line]:
-            chosen, marked = at_cursor and lane == self.lane, task.id in state.marked
-            extras = Extras(
-                chosen,
-                marked,
-                state.reasons.get(task.id),
-                self.efforts.get(task.id),
-                state.has_runner,
-                questions.get(task.id),
+            return card(
+                task, self.state, self.efforts.get(task.id), at_cursor and lane == self.lane, width, height >= 26
             )
-            return card(task, extras, width, now, height >= 26)
 
         blank = fit((), width)
         cards = cursor.lines(height - self._heading_lines, draw)
@@ -130,11 +117,8 @@ class Board(View):
             cards = [blank, fit([(_WHEN_EMPTY[lane].center(width), "muted")], width)]
         total = f"{self.totals[lane]:,}" + "+" * (bool(self.filter_text) and self.totals[lane] >= MOST_COUNTED)
         before = ("‹", "bold", command_action("left")) if lane == self._first_lane > 0 else GAP
-        after = (
-            ("›", "bold", command_action("right"))
-            if lane == self._first_lane + lanes_shown - 1 < len(LANES) - 1
-            else GAP
-        )
+        last_lane = self._first_lane + lanes_shown - 1
+        after = ("›", "bold", command_action("right")) if lane == last_lane < len(LANES) - 1 else GAP
         more = ("↑" * (not cursor.at_top) + "↓" * cursor.cut_off, "muted")
         heading = spread([before, (LANES[lane], f"bold {tone}"), (f" {total}", "bold")], [more, after], width)
         return sized([heading, *[(("▔" * width, tone),)] * (self._heading_lines - 1), *cards], height, blank)

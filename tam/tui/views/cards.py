@@ -21,31 +21,34 @@ from tam.tui.labels import (
     waits_label,
 )
 from tam.tui.lines import GAP, Line, fit, flowed, spread, width_of, wrap
+from tam.tui.state import State
 
 
-class Extras(NamedTuple):
+class _Extras(NamedTuple):
     """What a card shows that its task's row does not tell."""
 
-    chosen: bool
     marked: bool
     reason: str | None  # why it needs attention
+    question: str | None
     effort: Effort | None
     has_runner: bool
-    question: str | None
+    since: str
 
 
-def card(task: TaskRow, extras: Extras, width: int, now: float, roomy: bool) -> list[Line]:
+def card(task: TaskRow, state: State, effort: Effort | None, chosen: bool, width: int, roomy: bool) -> list[Line]:
     """Draw a card and the gap below it. Its time is the time at work if it is held, and else the time in its state."""
-    if extras.effort and extras.effort.started:
-        since = age(extras.effort.seconds + now - extras.effort.started)
+    now, question = state.now, state.summary.questions.get(task.id) if state.summary else None
+    if effort and effort.started:
+        since = age(effort.at_work(now))
     else:
         since = age(now - task.since) if now - task.since >= 60 else "now"
-    return _card(task, extras, width, int(now) if task.lease_expires_at else 0, since, roomy)
+    extras = _Extras(task.id in state.marked, state.reasons.get(task.id), question, effort, state.has_runner, since)
+    return _card(task, extras, chosen, width, int(now) if task.lease_expires_at else 0, roomy)
 
 
 @lru_cache(maxsize=128)
-def _card(task: TaskRow, extras: Extras, width: int, now: int, since: str, roomy: bool) -> list[Line]:
-    chosen, marked, reason = extras[:3]
+def _card(task: TaskRow, extras: _Extras, chosen: bool, width: int, now: int, roomy: bool) -> list[Line]:
+    marked, reason, question, effort, has_runner, since = extras
     margin = " " * (width >= 24)
     room, finished = width - 1 - 2 * len(margin), task.state in FINISHED
     tone = "bold" if chosen else "muted strike" if task.state == "cancelled" else "muted" if finished else ""
@@ -55,14 +58,14 @@ def _card(task: TaskRow, extras: Extras, width: int, now: int, since: str, roomy
     if reason == "waits_on_cancelled":
         body.append((("which is cancelled", "red"),))
     body += holder_lines(task, now, room)
-    landing = landing_label(task, extras.has_runner)
+    landing = landing_label(task, has_runner)
     is_queued = task.state == "submitted" and bool(landing)
-    facts = [() if is_queued else landing, *effort_labels(task, extras.effort, now, at_work=False)]
+    facts = [() if is_queued else landing, *effort_labels(task, effort, now, at_work=False)]
     body += flowed(facts, room, DOT)
-    outcome = extras.effort and extras.effort.outcome
+    outcome = effort and effort.outcome
     if outcome == "conflict" and task.landing_state == "returned" and not finished:
         body.append((("resolving conflict" if task.assigned_agent else "has a conflict", "orange"),))
-    note = extras.question or (None if outcome == "asked" and not task.assigned_agent else task.note)
+    note = question or (None if outcome == "asked" and not task.assigned_agent else task.note)
     if note and not finished:
         body += wrap(note.replace("\n", " "), room, "italic muted", 2 if roomy else 1)
     name: Line = ((f"#{task.id}", "bold accent" if chosen else "bold muted"), GAP, priority_label(task.priority))

@@ -1,10 +1,9 @@
 """Charts over time, drawn in eighths of a cell."""
 
 import time
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
-from tam.tui.lines import Line, Span, with_text
+from tam.tui.lines import Line, merged
 
 _RISING = " ▁▂▃▄▅▆▇█"
 
@@ -45,12 +44,6 @@ def _chart(columns: Sequence[int], start: int, end: int, height: int, edge: str,
     return [*lines, ((" " * (margin + 1), ""), *axis(start, end, len(columns)))]
 
 
-def merged(cells: Iterable[Span]) -> Line:
-    """Join neighbouring cells that differ only in their text."""
-    runs = (list(run) for _, run in groupby(cells, lambda cell: cell[1:]))
-    return tuple(with_text(run[0], "".join(cell[0] for cell in run)) for run in runs)
-
-
 def axis(start: float, end: float, width: int) -> Line:
     """Times along the bottom of a chart that ends now."""
     seconds = end - start
@@ -58,7 +51,6 @@ def axis(start: float, end: float, width: int) -> Line:
     parts = max(1, min(6, width // 16))
     text = ""
     for part in range(parts):
-        text = text.ljust(part * width // parts) + time.strftime(
-            f"╵{pattern}", time.localtime(start + seconds * part / parts)
-        )
+        moment = time.localtime(start + seconds * part / parts)
+        text = text.ljust(part * width // parts) + time.strftime(f"╵{pattern}", moment)
     return ((text.ljust(width - 4) + "now╵", "muted"),)

@@ -6,55 +6,57 @@ from tam.service.queries.dashboard.tree import MOST_GUIDES, Node, TreeKey, read_
 from tam.service.queries.dashboard.window import Window
 from tam.text import counted
 from tam.tui.commands import command_action
-from tam.tui.labels import MARK, STATE_LOOKS, agent_label, id_list, landing_label, priority_label, waits_label
+from tam.tui.cursor import list_row
+from tam.tui.labels import (
+    MARK,
+    STATE_LOOKS,
+    agent_label,
+    id_list,
+    landing_label,
+    priority_label,
+    task_label,
+    waits_label,
+)
 from tam.tui.lines import BLANK, GAP, Line, fit, framed, hint, inside, meter, sized
 from tam.tui.state import State
-from tam.tui.views.base import ListView, Read, reading, row, title
+from tam.tui.views.base import ListView, Read, reading, title
 
 
 class Plan(ListView[TreeKey, Node]):
     detail_from = 130
     strip_from = 28
+    shows_any_task = True
 
     def __init__(self, state: State) -> None:
         super().__init__(state)
         self.folded: frozenset[int] = frozenset()
-        self._sought: int | None = None
 
     @property
     def selected(self) -> int | None:
         node = self.cursor.item
-        return self._sought or (node.task.id if node else None)
-
-    @property
-    def behind(self) -> bool:
-        return super().behind or self._sought is not None
+        return self.sought or (node.task.id if node else None)
 
     def reader(self) -> Read:
         search, folded, reach = self.search, self.folded, self.reach
-        anchor = seeking(self._sought) if self._sought else self.cursor.anchor
+        anchor = seeking(self.sought) if self.sought else self.cursor.anchor
         return reading(lambda session: read_tree(session, search, folded, anchor, reach), self.show)
 
     def show(self, data: Window[TreeKey, Node]) -> None:
         self.cursor.show(data)
-        self._sought = None
+        self.sought = None
         if data.keys:
             self.folded -= {step[-1] for step in data.keys[data.at][:-1]}
 
-    def reveal(self, task_id: int) -> bool:
-        self._sought = task_id
-        return True
-
     def move(self, move: str) -> None:
-        node, self._sought = self.cursor.item, None
+        node, self.sought = self.cursor.item, None
         if node is None or move not in ("left", "right"):
             super().move(move)
         elif node.has_branches and (node.task.id in self.folded) == (move == "right"):
             self.folded ^= {node.task.id}
         elif move == "left" and node.depth:
-            self._sought = self.cursor.window.keys[self.cursor.at][-2][-1]
+            self.sought = self.cursor.window.keys[self.cursor.at][-2][-1]
         elif move == "right" and node.is_dependency:
-            self._sought = node.task.id
+            self.sought = node.task.id
 
     def clicked(self, x: int, y: int, twice: bool) -> None:
         super().clicked(x, y, twice)
@@ -82,12 +84,12 @@ class Plan(ListView[TreeKey, Node]):
                 flag = ((f"{MARK} ", "bold accent"), *flag)
             priority = ("  ", "") if node.is_dependency or task.state in FINISHED else priority_label(task.priority)
             cells = (*fit(self._branch(node), name_width), GAP, priority, GAP, *_progress(node, bar_width))
-            return [row((*cells, *flag, *_why(node, now, self.state.has_runner)), chosen, room)]
+            return [list_row((*cells, *flag, *_why(node, now, self.state.has_runner)), chosen, room)]
 
         rows = self.cursor.lines(height - 3, draw)
         heading = f" {'  TASK':{name_width + 4}}{'PROGRESS' * bool(bar_width):{bar_width}}STATE"
         body = sized([((heading, "bold muted"),), *rows], height - 2)
-        return framed(body, width, top=(title("Plan"), BLANK), bottom=(BLANK, self.cursor.arrows))
+        return framed(body, width, title("Plan"), arrows=self.cursor.arrows)
 
     def _branch(self, node: Node) -> Line:
         task = node.task
@@ -96,15 +98,15 @@ class Plan(ListView[TreeKey, Node]):
             guides += ("├" if node.guides[-1] else "└") + ("╌╌" if node.is_dependency else "──")
         if node.depth > MOST_GUIDES:
             guides = "…" + guides[1:]
-        mark, tone = STATE_LOOKS[task.state]
+        mark = STATE_LOOKS[task.state]
         if node.is_dependency:
-            return ((guides + "╌", "line"), (" needs ", "orange"), (mark, tone), (f" #{task.id} {task.title}", "muted"))
+            return ((guides + "╌", "line"), (" needs ", "orange"), mark, (f" #{task.id} {task.title}", "muted"))
         if node.has_branches:
             fold = ("▸ " if task.id in self.folded else "▾ ", "accent")
         else:
             fold = ("─ " if node.guides else "  ", "line")
         weight = "muted" if task.state in FINISHED else "bold" if node.children else ""
-        return ((guides, "line"), fold, (mark, tone), (f" #{task.id} ", "muted"), (task.title, weight))
+        return ((guides, "line"), fold, mark, GAP, *task_label(task.id, task.title, weight))
 
 
 def _progress(node: Node, width: int) -> Line:

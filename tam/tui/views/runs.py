@@ -1,38 +1,40 @@
 """Each run with its workers and its spending, the queue of work that is landing, and the target branch."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tam.engine.task import TaskRow
+from tam.labels import money
 from tam.runs.events import end_words
 from tam.service.queries.dashboard import runs
 from tam.service.queries.dashboard.window import Window
-from tam.service.queries.landings import Landing
 from tam.service.queries.runs import RunReply
 from tam.text import counted, fold
 from tam.times import seconds_of, span
-from tam.tui.commands import COMMANDS, command_hint, task_action
-from tam.tui.labels import DOT, age, agent_label, check_label, clock, effort_labels, money, tokens_label
+from tam.tui.commands import COMMANDS, command_hint
+from tam.tui.cursor import list_row
+from tam.tui.labels import DOT, age, agent_label, check_label, clock, effort_labels, task_link, tokens_label
 from tam.tui.landing import read_target, target_line
 from tam.tui.lines import (
     BLANK,
     GAP,
+    WIDE_GAP,
     Line,
     beside,
-    fit,
     flowed,
     framed,
     indented,
+    inset,
     inside,
     joined,
     meter,
+    said,
     shares,
     sized,
     spread,
     wrap,
 )
 from tam.tui.state import State
-from tam.tui.views.base import ListView, Read, reading, row, title
+from tam.tui.views.base import ListView, Read, reading, title
 
 if TYPE_CHECKING:
     from tam.runs.landing.on_demand import TargetStatus
@@ -79,104 +81,84 @@ class Runs(ListView[int, RunReply]):
             "new_run": "new run",
         }
         names |= {"take": "merge"} if self.target and self.target.ahead else {}
-        names |= {"land_now": "land"} if self._waits_for_no_one else {}
+        if not self.state.has_runner and any(each.state == "waiting" for each in self.data.queue):
+            names["land_now"] = "land"
         return [command_hint(name, words) for name, words in names.items() if self.state.offers(COMMANDS[name])]
 
-    @property
-    def _waits_for_no_one(self) -> bool:
-        return any(each.state == "waiting" for each in self.data.queue) and not self.state.has_runner
-
     def content(self, width: int, height: int) -> list[Line]:
-        room = inside(width)
-        widths = shares(width, 2) if width >= 76 else [width, width]
-        queue, target = self._queue(inside(widths[0])), self._target(inside(widths[1]))
-        below = (
-            min(max(len(queue), len(target), 2), height // 3) + 2
-            if width >= 76
-            else min(len(target), 3) + min(len(queue), 3) + 4
-        )
-        below *= height >= 14
-        rows = self.cursor.lines(
-            max(1, height - below - 2),
-            lambda run, chosen: [*(row(line, chosen, room) for line in self._run(run, room - 2)), BLANK],
-        )
-        if not rows:
-            start = [command_hint("new_run", "starts one")] * self.state.offers(COMMANDS["new_run"])
-            rows = [(("Nothing matches the filter" if self.filter_text else "No run yet", "muted"),), *start]
-        if width >= 76 and below:  # what the runs leave goes to the lists
-            below = max(below, height - 2 - max(3, len(rows)))
-        lines = framed(
-            sized(rows, height - below - 2), width, top=(title("Runs"), BLANK), bottom=(BLANK, self.cursor.arrows)
-        )
-        if not below:
-            return lines
+        if height < 14:
+            return self._framed(self._rows(width, height - 2), width, height)
         if width < 76:
-            return [*lines, *_panel("Landing", queue[:3], width), *_panel("Target", target[:3], width)]
-        return lines + beside(
-            _panel("Landing", sized(queue, below - 2), widths[0]), _panel("Target", sized(target, below - 2), widths[1])
+            panels = framed(self._queue(inside(width))[:3], width, title("Landing"))
+            panels += framed(self._target(inside(width))[:3], width, title("Target"))
+            return self._framed(self._rows(width, height - len(panels) - 2), width, height - len(panels)) + panels
+        left, right = shares(width, 2)
+        queue, target = self._queue(inside(left)), self._target(inside(right))
+        below = min(max(len(queue), len(target), 2), height // 3)  # lines inside the two lists' frames
+        rows = self._rows(width, height - below - 4)
+        below = max(below, height - 4 - max(3, len(rows)))  # what the runs leave goes to the lists
+        return self._framed(rows, width, height - below - 2) + beside(
+            framed(sized(queue, below), left, title("Landing")), framed(sized(target, below), right, title("Target"))
         )
+
+    def _rows(self, width: int, height: int) -> list[Line]:
+        def draw(run: RunReply, chosen: bool) -> list[Line]:
+            return [*(list_row(line, chosen, inside(width)) for line in self._run(run, inside(width) - 2)), BLANK]
+
+        if rows := self.cursor.lines(max(1, height), draw):
+            return rows
+        start = [command_hint("new_run", "starts one")] * self.state.offers(COMMANDS["new_run"])
+        return [said("Nothing matches the filter" if self.filter_text else "No run yet", "muted"), *start]
+
+    def _framed(self, rows: list[Line], width: int, height: int) -> list[Line]:
+        return framed(sized(rows, height - 2), width, title("Runs"), arrows=self.cursor.arrows)
 
     def _run(self, run: RunReply, width: int) -> list[Line]:
         now, (mark, tone), tasks = self.state.now, _LOOKS[run["state"]], self.data.at_work.get(run["id"], [])
-        is_live = run["state"] in ("running", "paused")
         words = "stopping" if run["state"] == "running" and run["reason"] == "requested" else run["state"]
-        ended = seconds_of(run["ended"]) if run["ended"] else now
-        head = (
-            (f"Run {run['id']} ", "bold"),
-            (f"{mark} {words}", f"bold {tone}"),
-            ("  ", ""),
-            agent_label(run["agent"]),
-            (f" on {run['host']}", "muted"),
-        )
-        when = f"{clock(run['started'], now).strip()}" + f" for {span(ended - seconds_of(run['started']))}" * (
-            run["state"] != "lost"
-        )
-        lines = [spread(head, [(f" {when}", "muted")] * (width >= 60), width)]
+        name = (f"Run {run['id']} ", "bold"), (f"{mark} {words}", f"bold {tone}")
+        where = agent_label(run["agent"]), (f" on {run['host']}", "muted")
+        when = clock(run["started"], now).strip()
+        if run["state"] != "lost":
+            when += f" for {span((seconds_of(run['ended']) if run['ended'] else now) - seconds_of(run['started']))}"
+        lines = [spread((*name, WIDE_GAP, *where), [(f" {when}", "muted")] * (width >= 60), width)]
         if why := _why(run, now):
             lines += wrap(why, width, tone, 2)
-        workers: Line = ((f"{len(tasks)} of {counted(run['workers'], 'worker')} busy", ""),) if is_live else ()
+        is_live = run["state"] in ("running", "paused")
+        workers = said(f"{len(tasks)} of {counted(run['workers'], 'worker')} busy" if is_live else None)
         lines += flowed([workers, *_spending(run, now)], width, DOT)
-        lines += indented((self._worker(task, width - 2) for task in tasks[:_MOST_WORKERS]), ("  ", ""))
-        return lines + [((f"  and {len(tasks) - _MOST_WORKERS} more", "muted"),)] * (len(tasks) > _MOST_WORKERS)
+        lines += indented((self._worker(task, width - 2) for task in tasks[:_MOST_WORKERS]), WIDE_GAP)
+        return lines + [said(f"  and {len(tasks) - _MOST_WORKERS} more", "muted")] * (len(tasks) > _MOST_WORKERS)
 
     def _worker(self, task: TaskRow, width: int) -> Line:
-        name, action = agent_label(task.assigned_agent or "", 16), task_action(task.id)
+        doing = (agent_label(task.assigned_agent or "", 16), GAP, *task_link(task.id, task.title))
         facts = joined(effort_labels(task, self.data.efforts.get(task.id), self.state.now, at_work=True), DOT)
-        return spread(
-            (name, (f" #{task.id} ", "muted", action), (task.title, "", action)),
-            (GAP, *facts) if width >= 60 else (),
-            width,
-        )
+        return spread(doing, (GAP, *facts) if width >= 60 else (), width)
 
     def _queue(self, width: int) -> list[Line]:
         lines: list[Line] = []
         for each in self.data.queue:
-            waiting = ("landing", "amber") if self.state.has_runner else ("not landed", "orange")
-            lines.append(
-                spread(_named(each), [GAP, waiting if each.state == "waiting" else ("sent back", "orange")], width)
-            )
-            conflicts = ", ".join(each.details.get("conflicts", ()))
-            why = each.why if each.state == "waiting" else conflicts and f"conflicts in {conflicts}"
-            lines += indented(wrap(why, width - 2, "muted", 2), ("  ", "")) if why else []
-        return lines or [(("Nothing is waiting to land", "muted"),)]
+            if each.state == "waiting":
+                label, why = ("landing", "amber") if self.state.has_runner else ("not landed", "orange"), each.why
+            else:
+                conflicts = ", ".join(each.details.get("conflicts", ()))
+                label, why = ("sent back", "orange"), conflicts and f"conflicts in {conflicts}"
+            lines.append(spread(task_link(each.task_id, each.title), [GAP, label], width))
+            lines += inset(WIDE_GAP, why, width, "muted", 2) if why else []
+        return lines or [said("Nothing is waiting to land", "muted")]
 
     def _target(self, width: int) -> list[Line]:
-        now, landed = self.state.now, self.data.landed
-        branch = next(
-            (each for each in (*(run["target"] for run in self.data.runs), *(each.target for each in landed)) if each),
-            None,
-        )
-        lines = [
-            target_line(self.target)
-            if self.target
-            else ((branch or "No work has landed yet", "bold cyan" if branch else "muted"),)
-        ]
+        landed = self.data.landed
+        branches = filter(None, [*(run["target"] for run in self.data.runs), *(each.target for each in landed)])
+        by_name = said(next(branches, None), "bold cyan") or said("No work has landed yet", "muted")
+        lines = [target_line(self.target) if self.target else by_name]
         if landed:
-            commit: Line = ((f"{(landed[0].landed_commit or '')[:8]}", "muted"),)
-            lines.append(joined((commit, check_label(landed[0].details.get("check")) or (("no check", "muted"),)), DOT))
-        return lines + [
-            spread((("✓ ", "green"), *_named(each)), [(f" {age(now - each.since)}", "muted")], width) for each in landed
-        ]
+            check = check_label(landed[0].details.get("check")) or said("no check", "muted")
+            lines.append(joined((said((landed[0].landed_commit or "")[:8], "muted"), check), DOT))
+        for each in landed:
+            when = said(f" {age(self.state.now - each.since)}", "muted")
+            lines.append(spread((("✓ ", "green"), *task_link(each.task_id, each.title)), when, width))
+        return lines
 
 
 def _why(run: RunReply, now: float) -> str | None:
@@ -187,34 +169,21 @@ def _why(run: RunReply, now: float) -> str | None:
     return end_words(run["reason"], run["cause"]) if run["reason"] and run["state"] != "running" else None
 
 
-def _panel(name: str, body: Sequence[Line], width: int) -> list[Line]:
-    return framed(body, width, top=(title(name), BLANK))
-
-
-def _named(landing: Landing) -> Line:
-    action = task_action(landing.task_id)
-    return ((f"#{landing.task_id} ", "muted", action), (landing.title, "", action))
-
-
 def _spending(run: RunReply, now: float) -> list[Line]:
     """Put what a run has used, each against its limit if it has one."""
 
     def against(words: str, used: float | None, limit: float | None, limit_words: str) -> Line:
         if not limit:
-            return fit([(words, "")], 40, pad=False) if used is not None else ()
+            return said(None if used is None else words)
         share = (used or 0) / limit
-        return (
-            *meter(share, 8, "orange" if share >= 0.8 else "green"),
-            (f" {words}", ""),
-            (f" of {limit_words}", "muted"),
-        )
+        bar = meter(share, 8, "orange" if share >= 0.8 else "green")
+        return (*bar, (f" {words}", ""), (f" of {limit_words}", "muted"))
 
+    cost, budget, tokens, max_tokens = run["cost_usd"], run["budget_usd"], run["tokens"], run["max_tokens"]
     return [
-        against(money(run["cost_usd"] or 0), run["cost_usd"], run["budget_usd"], money(run["budget_usd"] or 0)),
-        against(
-            tokens_label(run["tokens"] or 0), run["tokens"], run["max_tokens"], tokens_label(run["max_tokens"] or 0)
-        ),
+        against(money(cost or 0), cost, budget, money(budget or 0)),
+        against(tokens_label(tokens or 0), tokens, max_tokens, tokens_label(max_tokens or 0)),
         against(counted(run["attempts"], "attempt"), run["attempts"], run["max_attempts"], f"{run['max_attempts']}"),
-        ((f"until {clock(run['until'], now).strip()}", ""),) if run["until"] else (),
-        ((f"{span(run['paused_seconds'])} lost to limits", "cyan"),) if run["paused_seconds"] else (),
+        said(run["until"] and f"until {clock(run['until'], now).strip()}"),
+        said(f"{span(run['paused_seconds'])} lost to limits" if run["paused_seconds"] else None, "cyan"),
     ]

@@ -1,15 +1,17 @@
 """Charts of what was finished and what remains, of time in each state, and of each agent's results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from tam import rules
+from tam.labels import money
 from tam.service.queries.dashboard import stats
 from tam.service.queries.dashboard.statistics import ActivityStatistics
+from tam.service.queries.dashboard.summary import Summary
 from tam.text import counted, fold
 from tam.times import span
 from tam.tui.commands import command_action
-from tam.tui.cursor import Scroll
-from tam.tui.labels import DOT, STATE_LOOKS, age, agent_label, money, state_label, tokens_label
+from tam.tui.cursor import more_arrows, step_of
+from tam.tui.labels import DOT, STATE_LOOKS, age, agent_label, state_label, tokens_label
 from tam.tui.lines import BLANK, Line, beside, fit, flowed, framed, hint, inside, shares, sized
 from tam.tui.state import State
 from tam.tui.views.base import Read, View, reading, stepped, title
@@ -27,7 +29,7 @@ class Stats(View):
         super().__init__(state)
         self.period: str | None = None  # None fits it to the project's life
         self.data: stats.Stats | None = None
-        self.scroll = Scroll()
+        self._top = self._last_top = 0  # the first line in sight, and the furthest that it can scroll
         self._statistics = ActivityStatistics()
 
     def reader(self) -> Read:
@@ -40,22 +42,30 @@ class Stats(View):
     def move(self, move: str) -> None:
         if self.data:
             self.period = stepped([*stats.PERIODS], self.period or self.data.period, move) or self.period
-        self.scroll.move(move)
+        self._scroll(step_of(move, max(1, self.size.height - 1)))
+
+    def _scroll(self, lines: int) -> None:
+        self._top = max(0, min(self._last_top, self._top + lines))
 
     def wheeled(self, x: int, step: int) -> None:
-        self.scroll.wheel(step)
+        self._scroll(3 * step)
         self.repaint()
 
     def hints(self) -> list[Line]:
-        return [hint("[ ]", "range", command_action("longer")), self.scroll.arrows]
+        return [hint("[ ]", "range", command_action("longer")), more_arrows(self._top > 0, self._top < self._last_top)]
 
-    def content(self, width: int, height: int) -> Sequence[Line]:
-        data, summary = self.data, self.state.summary
-        assert data and summary
+    def content(self, width: int, height: int) -> list[Line]:
+        assert self.data and self.state.summary
+        lines = self._page(self.data, self.state.summary, width, height)
+        self._last_top = max(0, len(lines) - height)
+        self._scroll(0)
+        return lines[self._top :]
+
+    def _page(self, data: stats.Stats, summary: Summary, width: int, height: int) -> list[Line]:
         widths = shares(width, 2) if width >= 76 else [width, width]
         left, right = map(inside, widths)
         states, agents = _states(data, summary.counts, left, height >= 36), self._agents(data, right, height >= 36)
-        tiles = self._tiles(data, width) if height >= 30 and width >= 76 else []
+        tiles = _tiles(data, summary, width) if height >= 30 and width >= 76 else []
         tiles += _spending(data, width)
         table_height = max(len(states), min(len(agents), height // 3))
         chart_height = max(5, height - len(tiles) - table_height - 4)
@@ -66,32 +76,14 @@ class Stats(View):
         each = "per " + span(seconds).replace("m00s", "m").replace("h00m", "h")
         table_height = max(len(states), len(agents))
         panels = [
-            _panel(f"Finished {sum(data.finished):,}", f"{each}, {period}", finished, widths[0]),
-            _panel(f"Remaining {data.remaining[-1]:,}", period, remaining, widths[1]),
-            _panel("Time in each state", known, sized(states, table_height), widths[0]),
-            _panel("Agents", known, sized(agents, table_height), widths[1]),
+            framed(finished, widths[0], title(f"Finished {sum(data.finished):,}"), f"{each}, {period}"),
+            framed(remaining, widths[1], title(f"Remaining {data.remaining[-1]:,}"), period),
+            framed(sized(states, table_height), widths[0], title("Time in each state"), known),
+            framed(sized(agents, table_height), widths[1], title("Agents"), known),
         ]
         if width < 76:
-            return self.scroll.lines([*tiles, *(line for panel in panels for line in panel)], height)
-        return self.scroll.lines([*tiles, *beside(*panels[:2]), *beside(*panels[2:])], height)
-
-    def _tiles(self, data: stats.Stats, width: int) -> list[Line]:
-        summary = self.state.summary
-        assert summary
-        working = data.medians.get("in_progress")
-        tiles = (
-            (f"{100 * summary.finished // summary.total}%", "done", "green"),
-            (f"{summary.counts['in_progress']:,}", "in progress", "amber"),
-            (f"{summary.attention_total:,}", "needs you" if summary.attention_total == 1 else "need you", "violet"),
-            (f"{data.added:,}", "added", "accent"),
-            ("–" if working is None else span(working), "for an attempt", "cyan"),
-        )
-        return beside(
-            *(
-                framed([((f"{number} ", f"bold {tone}"), (words, "muted"))], share)
-                for (number, words, tone), share in zip(tiles, shares(width, len(tiles)), strict=True)
-            )
-        )
+            return [*tiles, *(line for panel in panels for line in panel)]
+        return [*tiles, *beside(*panels[:2]), *beside(*panels[2:])]
 
     def _agents(self, data: stats.Stats, width: int, spaced: bool) -> list[Line]:
         wanted = fold(self.filter_text.strip().removeprefix("@"))
@@ -114,8 +106,17 @@ class Stats(View):
         return lines
 
 
-def _panel(name: str, aside: str, body: list[Line], width: int) -> list[Line]:
-    return framed(body, width, top=(title(name), ((aside, "muted"),)))
+def _tiles(data: stats.Stats, summary: Summary, width: int) -> list[Line]:
+    working = data.medians.get("in_progress")
+    tiles = (
+        (f"{100 * summary.finished // summary.total}%", "done", "green"),
+        (f"{summary.counts['in_progress']:,}", "in progress", "amber"),
+        (f"{summary.attention_total:,}", "needs you" if summary.attention_total == 1 else "need you", "violet"),
+        (f"{data.added:,}", "added", "accent"),
+        ("–" if working is None else span(working), "for an attempt", "cyan"),
+    )
+    bodies = [[((f"{number} ", f"bold {tone}"), (words, "muted"))] for number, words, tone in tiles]
+    return beside(*map(framed, bodies, shares(width, len(tiles))))
 
 
 def _spending(data: stats.Stats, width: int) -> list[Line]:
@@ -128,12 +129,8 @@ def _spending(data: stats.Stats, width: int) -> list[Line]:
         ((span(lost), "bold amber"), (" lost to limits", "muted")),
         ((counted(conflicts, "conflict"), "bold orange" if conflicts else "muted"),),
     ]
-    return _panel(
-        "Spent",
-        "latest attempts only" if is_partial else f"last {data.period}",
-        flowed(parts, inside(width), DOT),
-        width,
-    )
+    period = "latest attempts only" if is_partial else f"last {data.period}"
+    return framed(flowed(parts, inside(width), DOT), width, title("Spent"), period)
 
 
 def _states(data: stats.Stats, counts: Mapping[rules.State, int], width: int, spaced: bool) -> list[Line]:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from tam.service.queries.dashboard.agents import Agent
 from tam.service.queries.dashboard.statistics import StateInterval
 from tam.tui.commands import task_action
-from tam.tui.lines import Line, Span, joined
-from tam.tui.views.charts import merged
+from tam.tui.lines import Line, Span, joined, merged
 
 RANGES = {
     "minute": 60,
@@ -38,7 +37,7 @@ def holds_of(agent: Agent, now: float) -> list[StateInterval]:
     for task in reversed(agent.tasks):
         if task.state == "in_progress":
             end, outcome = (task.lease_expires_at or now, "failed") if task.lease_lapsed(now) else (now, "held")
-            holds.append(StateInterval(task.id, task.state, agent.name, task.since, end, outcome))
+            holds.append(StateInterval(task.id, task.state, task.since, end, outcome))
     return holds
 
 

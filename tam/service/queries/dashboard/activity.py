@@ -12,7 +12,7 @@ from tam.service.core.parameter import LARGEST_NUMBER
 from tam.service.core.session import Session
 from tam.service.queries.dashboard import read_model
 from tam.service.queries.dashboard.search import Search
-from tam.service.queries.dashboard.window import Edge, Window, around
+from tam.service.queries.dashboard.window import Edge, Window, around, scan_of
 from tam.service.queries.events import StoredEvent, event_of, last_event_id, select_events
 from tam.store import Tx
 from tam.store.models import Event, Task
@@ -100,15 +100,12 @@ class EventFeed:
         return Window(list(self._loaded), list(self._loaded.values()), at, window.more_before, window.more_after)
 
     def _scan(self, tx: Tx, project_id: int, key: int | None, forward: bool, limit: int) -> list[int]:
-        latest, has_all = self._latest, len(self._latest) < _REMEMBERED
         bound = key or (0 if forward else LARGEST_NUMBER)
-        place = bisect_left(latest, bound)
-        if forward and (has_all or place):
-            return latest[place : place + limit]
+        older = bisect_left(self._latest, bound)  # how many of those remembered come before it
+        if len(self._latest) < _REMEMBERED or older >= (1 if forward else limit):
+            return scan_of(self._latest)(bound, forward, limit)
         if forward:
-            return self._find(tx, project_id, True, limit, bound - 1)
-        if has_all or place >= limit:
-            return latest[max(0, place - limit) : place][::-1]
+            return self._find(tx, project_id, True, limit, after=bound - 1)
         return self._find(tx, project_id, False, limit, before=bound)
 
     def _find(
@@ -117,10 +114,5 @@ class EventFeed:
         search, shape = self.search, _shape_of(self.search)
         if shape.kinds == ():
             return []
-        values = {
-            "project": project_id,
-            "task": search.task_id,
-            "agent": search.agent,
-            "person": f"{HUMAN}:{search.agent}",
-        }
-        return tx.column(_ids(shape, forward), after=after, before=before, limit=limit, **values)
+        values = {"task": search.task_id, "agent": search.agent, "person": f"{HUMAN}:{search.agent}"}
+        return tx.column(_ids(shape, forward), project=project_id, after=after, before=before, limit=limit, **values)

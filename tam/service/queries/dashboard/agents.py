@@ -1,5 +1,7 @@
 """Each agent: what it holds, when it was last heard, and what it held before."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from peewee import fn
@@ -64,11 +66,8 @@ def _gone(tx: Tx, project_id: int, statistics: ActivityStatistics) -> set[str]:
     """Name the workers whose run is over, and that have not been heard since."""
     live = {run.id for run in unsettled_runs(tx, project_id) if run.is_live(tx.now)}
     workers = tx.rows(_recent_workers(), project=project_id)
-    return {
-        name
-        for name, run, ended in workers
-        if run not in live and statistics.heard.get(name, (0, 0.0))[1] < ended + _ACTIVE_SECONDS
-    }
+    left = {name: ended for name, run, ended in workers if run not in live}
+    return {name for name, ended in left.items() if statistics.heard_at(name) < ended + _ACTIVE_SECONDS}
 
 
 @read_model
@@ -92,43 +91,37 @@ def read_team(
     held = holder_counts(tx, project_id)
 
     def key_of(name: str) -> AgentKey:
-        active = name in held or statistics.heard.get(name, (0, 0.0))[1] > tx.now - _ACTIVE_SECONDS
+        active = name in held or statistics.heard_at(name) > tx.now - _ACTIVE_SECONDS
         return (not active, fold(name), name)
-
-    def load(keys: list[AgentKey]) -> list[Agent]:
-        names = [key[-1] for key in keys]
-        heard = {name: statistics.heard[name] for name in names if name in statistics.heard}
-        entries = load_entries(tx, [event_id for event_id, _ in heard.values()])
-        last = {name: entries[event_id] for name, (event_id, _) in heard.items() if event_id in entries}
-        ids = {entry.event.task_id for entry in last.values()}
-        holders = held.keys() & names
-        counts = read_counts(tx, project_id, (HOLDER_MARK + name for name in holders), leases=False)
-        for name in holders:
-            ids.update(held_by(tx, counts, name, _MOST_HELD))
-        tasks = [task for task in load_tasks(tx, sorted(ids), long_text=False) if not task.is_deleted]
-        tasks.sort(
-            key=lambda task: (task.state == "in_progress", task.lease_lapsed(tx.now), task.updated), reverse=True
-        )
-        efforts = efforts_of(tx, tasks)
-        own_voice = {
-            task.assigned_agent: efforts[task.id].heard
-            for task in reversed(tasks)
-            if task.id in efforts and task.run_id
-        }
-        return [
-            Agent(
-                name,
-                [task for task in tasks if task.assigned_agent == name],
-                held.get(name, 0),
-                own_voice.get(name) or (heard[name][1] if name in heard else None),
-                last.get(name),
-                list(statistics.holds.get(name, ())),
-            )
-            for name in names
-        ]
 
     gone = (_gone(tx, project_id, statistics) - held.keys()) & statistics.heard.keys()
     names = {*held, *statistics.heard} - (set() if with_gone or name_has else gone)
     keys = sorted(key_of(name) for name in names if fold(name_has) in fold(name))
     start = anchor if isinstance(anchor, Edge) else key_of(anchor[-1])
-    return Team(around(scan_of(keys), start, reach, load), len(keys), len(gone))
+    window = around(scan_of(keys), start, reach, partial(_agents, tx, project_id, statistics, held))
+    return Team(window, len(keys), len(gone))
+
+
+def _agents(
+    tx: Tx, project_id: int, statistics: ActivityStatistics, held: Mapping[str, int], keys: list[AgentKey]
+) -> list[Agent]:
+    """Load these agents' last events and tasks, with one query for all where that can be done."""
+    names = [key[-1] for key in keys]
+    last_ids = {name: statistics.heard[name][0] for name in names if name in statistics.heard}
+    entries = load_entries(tx, list(last_ids.values()))
+    ids = {entry.event.task_id for entry in entries.values()}
+    holders = held.keys() & names
+    counts = read_counts(tx, project_id, (HOLDER_MARK + name for name in holders), leases=False)
+    for name in holders:
+        ids.update(held_by(tx, counts, name, _MOST_HELD))
+    tasks = [task for task in load_tasks(tx, sorted(ids), long_text=False) if not task.is_deleted]
+    tasks.sort(key=lambda task: (task.state == "in_progress", task.lease_lapsed(tx.now), task.updated), reverse=True)
+    efforts = efforts_of(tx, tasks)
+
+    def agent(name: str) -> Agent:
+        own = [task for task in tasks if task.assigned_agent == name]
+        in_a_run = next((efforts[task.id].heard for task in own if task.run_id and task.id in efforts), None)
+        heard_at, last = in_a_run or statistics.heard_at(name) or None, entries.get(last_ids.get(name, 0))
+        return Agent(name, own, held.get(name, 0), heard_at, last, list(statistics.holds.get(name, ())))
+
+    return list(map(agent, names))

@@ -23,6 +23,10 @@ class Effort(NamedTuple):
     heard: float | None = None  # in that attempt
     outcome: str | None = None  # of the latest that has ended
 
+    def at_work(self, now: float) -> float:
+        """Add up the seconds of all the attempts, with the one under way."""
+        return self.seconds + (now - self.started if self.started else 0)
+
 
 @statement
 def _totals(dialect: Dialect) -> Query:
@@ -45,19 +49,11 @@ def _totals(dialect: Dialect) -> Query:
 def efforts_of(tx: Tx, tasks: Iterable[TaskRow]) -> dict[int, Effort]:
     """Read the effort of each of these tasks that has had an attempt."""
     ids = [task.id for task in tasks if task.attempt]
-    return {
-        task_id: Effort(
-            int(seconds or 0),
-            cost,
-            tokens and int(tokens),
-            started,
-            started and max(started, output or 0, stored_seconds(wrote)),
-            outcome,
-        )
-        for task_id, seconds, cost, tokens, started, output, wrote, outcome in (
-            tx.rows(_totals(), ids=ids) if ids else ()
-        )
-    }
+    efforts = {}
+    for task_id, seconds, cost, tokens, started, output, wrote, outcome in tx.rows(_totals(), ids=ids) if ids else ():
+        heard = started and max(started, output or 0, stored_seconds(wrote))
+        efforts[task_id] = Effort(int(seconds or 0), cost, tokens and int(tokens), started, heard, outcome)
+    return efforts
 
 
 def stored_seconds(stored: str) -> float:

@@ -43,13 +43,8 @@ def read_inbox(tx: Tx, project_id: int, limit: int) -> tuple[list[Item], int]:
 
 
 def _item(tx: Tx, finding: Finding, task: TaskRow | None) -> Item:
-    item = Item(
-        finding.item["reason"],
-        finding.since,
-        finding.text or (task and task.note) or "",
-        task,
-        finding.item.get("run_id"),
-    )
+    text = finding.text or (task and task.note) or ""
+    item = Item(finding.item["reason"], finding.since, text, task, finding.item.get("run_id"))
     if task and item.reason == "question":
         asked = (each for each in questions_of(tx, task.id) if each["answer"] is None and each["text"] == finding.text)
         return item._replace(question=next(asked, None))
@@ -58,7 +53,6 @@ def _item(tx: Tx, finding: Finding, task: TaskRow | None) -> Item:
     if task and item.reason == "blocked":
         landing = landing_of(tx, task.id) if task.landing_state == "returned" else None
         cause = next((each.outcome for each in attempts_of(tx, task.id, task.attempt)), None)
-        return item._replace(
-            cause="conflict" if cause == "failed" and landing and landing.details.get("conflicts") else cause
-        )
+        has_conflict = cause == "failed" and landing and landing.details.get("conflicts")
+        return item._replace(cause="conflict" if has_conflict else cause)
     return item

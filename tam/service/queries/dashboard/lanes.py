@@ -1,6 +1,7 @@
 """The board's four lanes. Each has one or more sections, and each section is read in order from its own index."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ _PAGE = 200  # about as many as a screen reads of one section
 CardKey = tuple[int, tuple[int | str, ...], int]  # the section, what it is sorted by, and the task's id
 
 
-class _Section(NamedTuple):
+@dataclass(eq=False)  # so that it can be the shape of a statement: peewee gives `==` another meaning
+class _Section:
     states: tuple[str, ...]
     condition: Query
     order: tuple[str, ...] = ("since", "id")
@@ -39,18 +41,19 @@ class _Section(NamedTuple):
         return task.state in self.states and self.queued in (None, task.landing_state == "waiting")
 
 
-def _under_way(state: str) -> _Section:
-    return _Section((state,), UNDER_WAY & (Task.state == state))
+def _under_way(state: str, queued: bool | None = None) -> _Section:
+    return _Section((state,), UNDER_WAY & (Task.state == state), queued=queued)
 
 
 _QUEUE = _Section((*FREE_STATES, "assigned"), QUEUED, ("priority", "created", "id"))
 _SECTIONS = {
     "To do": (_under_way("blocked"), _under_way("revision"), _QUEUE),
-    "In progress": (_under_way("in_progress"), _under_way("submitted")._replace(queued=True)),
-    "Review": (_under_way("submitted")._replace(queued=False),),
+    "In progress": (_under_way("in_progress"), _under_way("submitted", queued=True)),
+    "Review": (_under_way("submitted", queued=False),),
     "Done": (_Section(FINISHED, CLOSED, rising=False),),
 }
 LANES = tuple(_SECTIONS)
+_Part = tuple[int, _Section, IndexRange]  # a section's number in its lane, the section, and where its matches are
 
 
 class Lanes(NamedTuple):
@@ -84,26 +87,18 @@ def _matching(
 
 @statement
 def _keys(
-    dialect: Dialect,
-    search_shape: SearchShape,
-    few: AccessPath | None,
-    lane: str,
-    number: int,
-    forward: bool,
-    resumed: bool,
+    dialect: Dialect, search_shape: SearchShape, section: _Section, few: AccessPath | None, forward: bool, resumed: bool
 ) -> Query:
-    section = _SECTIONS[lane][number]
     columns = [getattr(Task, name) for name in section.order]
     rising = section.rising == forward
     comparison = ("g" if rising else "l") + ("e" if forward else "t")
-    return paged(
-        _matching(dialect, search_shape, section, few, *columns), columns, comparison if resumed else None, rising
-    )
+    matching = _matching(dialect, search_shape, section, few, *columns)
+    return paged(matching, columns, comparison if resumed else None, rising)
 
 
 @statement
-def _count(dialect: Dialect, search_shape: SearchShape, few: AccessPath | None, lane: str, number: int) -> Query:
-    some = _matching(dialect, search_shape, _SECTIONS[lane][number], few, Task.id).limit(MOST_COUNTED)
+def _count(dialect: Dialect, search_shape: SearchShape, section: _Section, few: AccessPath | None) -> Query:
+    some = _matching(dialect, search_shape, section, few, Task.id).limit(MOST_COUNTED)
     return some.alias("found").select_from(fn.COUNT(SQL("*")))
 
 
@@ -128,49 +123,40 @@ def read_lanes(
     def load(keys: list[CardKey]) -> list[TaskRow]:
         return load_tasks(tx, [key[-1] for key in keys], long_text=False)
 
-    for (lane, sections), anchor in zip(_SECTIONS.items(), anchors, strict=True):
+    for sections, anchor in zip(_SECTIONS.values(), anchors, strict=True):
+        parts: list[_Part] = []
         for number, section in enumerate(sections):
             if task and section.has(task):
-                anchor, followed_to = (
-                    (number, tuple(getattr(task, name) for name in section.order), task.id),
-                    len(windows),
-                )
-        ranges = {
-            number: index_range
-            for number, section in enumerate(sections)
-            if queued or not section.queued
-            for index_range in wanted.ranges(section.states)
-        }
-        window = around(partial(_scan, tx, wanted, lane, ranges), anchor, reach, load)
+                anchor = (number, tuple(getattr(task, name) for name in section.order), task.id)
+                followed_to = len(windows)
+            if queued or not section.queued:
+                parts += [(number, section, index_range) for index_range in wanted.ranges(section.states)]
+        window = around(partial(_scan, tx, wanted, parts), anchor, reach, load)
         windows.append(window)
         if window.more_before or window.more_after:
-            found = sum(_size(tx, wanted, lane, number, index_range, queued) for number, index_range in ranges.items())
+            found = sum(_size(tx, wanted, section, index_range, queued) for _, section, index_range in parts)
             totals.append(found if wanted.is_everything else min(found, MOST_COUNTED))
         else:
             totals.append(len(window.keys))
     return Lanes(windows, totals, followed_to, efforts_of(tx, (task for each in windows for task in each.items)))
 
 
-def _size(tx: Tx, wanted: Wanted, lane: str, number: int, index_range: IndexRange, queued: int) -> int:
-    of_queue = _SECTIONS[lane][number].queued
-    if wanted.is_everything and of_queue is not None:
-        return queued if of_queue else index_range.rows - queued
-    if index_range.is_counted and not wanted.search_shape.by_id and not (queued and of_queue is not None):
+def _size(tx: Tx, wanted: Wanted, section: _Section, index_range: IndexRange, queued: int) -> int:
+    if wanted.is_everything and section.queued is not None:
+        return queued if section.queued else index_range.rows - queued
+    if index_range.is_counted and not wanted.search_shape.by_id and not (queued and section.queued is not None):
         return index_range.rows
-    query = _count(wanted.search_shape, _few(wanted, _SECTIONS[lane][number], index_range), lane, number)
+    query = _count(wanted.search_shape, section, _few(wanted, section, index_range))
     return int(tx.value(query, **values_of(wanted.filter, index_range)))
 
 
-def _scan(
-    tx: Tx, wanted: Wanted, lane: str, ranges: dict[int, IndexRange], key: CardKey | None, forward: bool, limit: int
-) -> list[CardKey]:
+def _scan(tx: Tx, wanted: Wanted, parts: list[_Part], key: CardKey | None, forward: bool, limit: int) -> list[CardKey]:
     found: list[CardKey] = []
-    for number, index_range in ranges.items() if forward else reversed(ranges.items()):
+    for number, section, index_range in parts if forward else reversed(parts):
         passed = key and (number < key[0] if forward else number > key[0])
         if not passed and len(found) < limit:
             start = key_values(key[1]) if key and key[0] == number else {}
-            few = _few(wanted, _SECTIONS[lane][number], index_range)
-            query = _keys(wanted.search_shape, few, lane, number, forward, bool(start))
+            query = _keys(wanted.search_shape, section, _few(wanted, section, index_range), forward, bool(start))
             rows = tx.rows(query, limit=limit - len(found), **start, **values_of(wanted.filter, index_range))
             found += [(number, tuple(row), row[-1]) for row in rows]
     return found

@@ -31,7 +31,6 @@ class StateInterval(NamedTuple):
 
     task_id: int
     state: str
-    holder: str | None
     start: float
     end: float
     outcome: str  # the state that came next, or "failed"
@@ -92,6 +91,10 @@ class ActivityStatistics:
         """The time before which events may be missing, or 0 if none is."""
         return max(self._known_from, self.intervals[0].end if len(self.intervals) == MOST_MOVES else 0)
 
+    def heard_at(self, agent: str) -> float:
+        """The time of an agent's last event, or 0 if none is known."""
+        return self.heard[agent][1] if agent in self.heard else 0.0
+
     def catch_up(self, tx: Tx, project_id: int) -> None:
         last = tx.value(last_event_id()) or 0
         if last < self._cursor:  # a backup was restored
@@ -117,20 +120,17 @@ class ActivityStatistics:
 
     def _add(self, move: Row) -> None:
         task_id, event, actor, state, holder, created, metadata = move
-        if (
-            task_id in self._open
-            and (self._open[task_id].state, self._open[task_id].holder) == (state, holder)
-            and event not in _MAY_FAIL
-        ):
+        before = self._open.get(task_id)
+        if before and (before.state, before.holder) == (state, holder) and event not in _MAY_FAIL:
             return  # a question, say, which moves nothing
-        at, before, failed = stored_seconds(created), self._open.pop(task_id, None), _who_failed(metadata)
+        at, failed = stored_seconds(created), _who_failed(metadata)
         if before:
-            interval = StateInterval(
-                task_id, before.state, before.holder, before.start, at, "failed" if failed else state
-            )
+            del self._open[task_id]
+            outcome = "failed" if failed else state
+            interval = StateInterval(task_id, before.state, before.start, at, outcome)
             self.intervals.append(interval)
-            if interval.holder and interval.state == "in_progress":
-                self.holds.setdefault(interval.holder, deque(maxlen=_HOLDS_OF_AN_AGENT)).append(interval)
+            if before.holder and before.state == "in_progress":
+                self.holds.setdefault(before.holder, deque(maxlen=_HOLDS_OF_AN_AGENT)).append(interval)
         submitter = before.actor if before and before.state == "submitted" else None
         if submitter and event == "landed" and (holds := self.holds.get(submitter)):
             for row in [row for row, hold in enumerate(holds) if hold.task_id == task_id][-1:]:

@@ -97,8 +97,7 @@ def read_absence(session: Session) -> Absence:
         seen = last_seen(tx, project_id, session.caller.name)
         if seen and tx.now - seen < _AWAY_SECONDS:
             return Absence(None, False)
-        return Absence(
-            seen, bool(tx.rows(_worked_since(not seen), project=project_id, since=seen or int(tx.now) - 86_400))
-        )
+        worked = tx.rows(_worked_since(not seen), project=project_id, since=seen or int(tx.now) - 86_400)
+        return Absence(seen, bool(worked))
 
     return session.read(read)
