@@ -21,6 +21,7 @@ from tam.tui.commands import COMMANDS, VIEWS
 from tam.tui.screen import MainScreen
 from tam.tui.state import State
 from tam.tui.theme import PALETTES, chosen_theme, textual_theme
+from tam.tui.threads import ignore
 
 _QUIET_SECONDS = 0.3  # for the selected task to be read and drawn
 
@@ -65,7 +66,7 @@ class Dashboard(App[None], inherit_bindings=False):
         gc.freeze()
         gc.enable()
         self.main.go_live()
-        self.set_timer(_QUIET_SECONDS, lambda: self.main.backend.in_background(_import_ahead, lambda _: None))
+        self.set_timer(_QUIET_SECONDS, lambda: self.main.backend.in_background(_import_ahead, ignore))
 
     def on_unmount(self) -> None:
         self.main.alerts.close()

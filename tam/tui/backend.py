@@ -13,7 +13,7 @@ from textual.app import App
 
 from tam.errors import Forbidden, TamError
 from tam.tui.state import State
-from tam.tui.threads import Callback, Job, Link, Reader, Watch, Writer, job
+from tam.tui.threads import Callback, Job, Link, Reader, Refused, Watch, Writer, ignore
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Backend:
         self.writer = Writer(self._link)
         self._writers = [self.writer]
         self._errands: list[Writer] = []  # those that a key waits for
-        self.after_write: Callback = lambda: None
+        self.after_write: Callback = ignore
         self.app, self._failed = app, failed
         self._watch = Watch(self._link, self.readers)
         self._answered = asyncio.Event()
@@ -56,7 +56,7 @@ class Backend:
         self,
         work: Callable[[], T],
         done: Callable[[T], object],
-        failed: Callable[[TamError], object] | None = None,
+        failed: Refused | None = None,
         *,
         waited_for: bool = False,
     ) -> None:
@@ -69,7 +69,7 @@ class Backend:
             self._writers.remove(thread)
             self._errands = [each for each in self._errands if each is not thread]
 
-        thread.submit(job(work, done, failed or self.report), end)
+        thread.submit(work, done, failed or self.report, end)
 
     def open_reader(self, plan: Callable[[], Job | None], *, follows_commits: bool = True) -> Reader:
         """Start a thread that runs the job that `plan` gives, when asked and after each commit."""
@@ -95,15 +95,13 @@ class Backend:
         for thread in threads:
             thread.join(deadline)
 
-    def write(
-        self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[TamError], object] | None = None
-    ) -> None:
+    def write(self, work: Callable[[], T], done: Callable[[T], object], failed: Refused | None = None) -> None:
         """Change the board: the one way to. A refusal is shown, unless `failed` takes it."""
         refused = failed or self.report
         if self.state.read_only:
             refused(Forbidden("This dashboard is read-only"))
         else:
-            self.writer.submit(job(work, done, refused), self.after_write)
+            self.writer.submit(work, done, refused, self.after_write)
 
     def report(self, error: TamError) -> None:
         self.app.notify(error.message, severity="error")
@@ -118,14 +116,10 @@ class Backend:
         """What is wrong with the database, if anything is."""
         if self.state.trouble:
             return f"Retrying: {self.state.trouble}"
-        threads = (self.writer, *self.readers)
-        if any(time.monotonic() - each.waiting_since > SLOW_SECONDS for each in threads if each.waiting_since):
-            return (
-                "The database is busy; still trying to save"
-                if self.writer.waiting_since
-                else "Waiting for the database"
-            )
-        return None
+        waits = (each.waiting_since for each in (self.writer, *self.readers) if each.waiting_since)
+        if not any(time.monotonic() - since > SLOW_SECONDS for since in waits):
+            return None
+        return "The database is busy; still trying to save" if self.writer.waiting_since else "Waiting for the database"
 
     async def settled(self, *others: Writer) -> None:
         """Wait until the screen shows all that was asked for, unless the database is slow."""

@@ -8,11 +8,13 @@ from tam.tui.lines import Line, hint
 VIEWS = ("board", "agents", "activity", "plan", "stats", "runs")
 _LOCAL = ("editor", "shell", "new_run", "land_now", "take")
 _ON_ONE_TASK = ("accept", "reject", "edit", "editor", "links")
+_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→"}
+_KEY_NAMES = _ARROWS | {"pageup": "pgup", "pagedown": "pgdn", "escape": "esc", "delete": "del"}
 
 
 class Command(NamedTuple):
     name: str
-    keys: tuple[str, ...]  # as Textual names them
+    keys: tuple[str, ...]  # each a character, or the name that Textual gives it
     words: str
     group: str
     verb: Verb | None = None  # the engine must permit this on the selected task
@@ -39,11 +41,7 @@ class Command(NamedTuple):
 
 
 def key_name(key: str) -> str:
-    names = {"up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "pgup", "pagedown": "pgdn"}
-    names |= {"escape": "esc", "delete": "del", "slash": "/", "question_mark": "?", "colon": ":", "minus": "-"}
-    names |= {"dollar_sign": "$"}
-    names |= {"plus": "+", "exclamation_mark": "!", "left_square_bracket": "[", "right_square_bracket": "]"}
-    return names.get(key, key.replace("ctrl+", "^"))
+    return _KEY_NAMES.get(key, key.replace("ctrl+", "^"))
 
 
 def _group(group: str, *rows: tuple[str, str, str], writes: bool = False) -> list[Command]:
@@ -81,19 +79,19 @@ _ALL = [
         ("page_down", "pagedown ctrl+d", "A page down"),
         ("first", "g home", "First"),
         ("last", "G end", "Last; follow the activity"),
-        ("shorter", "left_square_bracket", "Chart a shorter time"),
-        ("longer", "right_square_bracket", "Chart a longer time"),
+        ("shorter", "[", "Chart a shorter time"),
+        ("longer", "]", "Chart a longer time"),
     ),
     *_group(
         "Look",
         *((name, str(number), f"{name.title()} view") for number, name in enumerate(VIEWS, 1)),
-        ("needs_you", "exclamation_mark space", "What needs you"),
+        ("needs_you", "! space", "What needs you"),
         ("open", "enter tab", "Open or leave the task"),
         ("report", "w", "What happened while away"),
         ("diff", "v", "See its work as a diff"),
         ("mark", "m", "Mark it, to act on several"),
         ("copy", "y", "Copy the selection or task"),
-        ("filter", "slash", "Filter"),
+        ("filter", "/", "Filter"),
         ("back", "escape", "Go back; unmark; unfilter"),
     ),
     *(
@@ -101,13 +99,13 @@ _ALL = [
         for verb, words in _ACTION_WORDS.items()
     ),
     Command("answer", ("A",), "Answer its question", "Act", None, True),
-    Command("shell", ("dollar_sign",), "Open a shell on its work", "Act", None, True),
+    Command("shell", ("$",), "Open a shell on its work", "Act", None, True),
     Command("done_with_summary", (), "Mark as done, with a summary", "Act", "done", True),
     _edit("comment", "c", "Comment", "comment"),
     _edit("edit", "e", "Edit"),
     _edit("editor", "E", "Edit in $EDITOR"),
-    _edit("raise", "plus", "Raise the priority"),
-    _edit("lower", "minus", "Lower the priority"),
+    _edit("raise", "+", "Raise the priority"),
+    _edit("lower", "-", "Lower the priority"),
     _edit("tags", "t", "Change the tags"),
     _edit("links", "L", "Change the dependencies"),
     _edit("delete", "X delete", "Delete", "delete"),
@@ -139,10 +137,10 @@ _ALL = [
     ),
     *_group(
         "App",
-        ("palette", "colon ctrl+p", "Commands; jump to a task"),
+        ("palette", ": ctrl+p", "Commands; jump to a task"),
         ("projects", "p", "Switch project"),
         ("theme", "T", "Light or dark theme"),
-        ("help", "question_mark", "Help"),
+        ("help", "?", "Help"),
         ("quit", "q ctrl+c ctrl+q", "Quit"),
     ),
 ]

@@ -14,7 +14,7 @@ from tam.text import counted
 from tam.tui.backend import Backend
 from tam.tui.labels import named
 from tam.tui.lines import Line
-from tam.tui.threads import job
+from tam.tui.threads import ignore, job
 
 if TYPE_CHECKING:
     from tam.runs.landing.on_demand import TargetStatus
@@ -80,7 +80,7 @@ def drain(backend: Backend) -> None:
 
     if not (state.remote or state.read_only or (state.summary and state.summary.has_runner)):
         state.landings += 1
-        backend.lander.submit(job(lambda: _land(session), ended, backend.report), finish)
+        backend.lander.submit(lambda: _land(session), ended, backend.report, finish)
 
 
 def follow(backend: Backend, task: TaskRow) -> None:
@@ -97,6 +97,6 @@ def follow(backend: Backend, task: TaskRow) -> None:
         else:
             backend.app.notify(f"{named(task)} did not land. {latest.note or ''}", severity="warning")
 
-    reader = backend.open_reader(lambda: job(lambda: read_task(session, task.id), show, lambda _: None))
+    reader = backend.open_reader(lambda: job(lambda: read_task(session, task.id), show, ignore))
     reader.ask()
     drain(backend)

@@ -8,7 +8,7 @@ from tam.service.queries.dashboard.summary import Summary
 from tam.text import clip, one_line
 from tam.tui.backend import Backend
 from tam.tui.labels import needs_you
-from tam.tui.threads import job
+from tam.tui.threads import ignore
 
 _SAVE_TITLE, _RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
@@ -28,14 +28,11 @@ class Presence:
             return
         place = "reviewing" if state.reviewing else "reading" if state.reading else state.view_name
         task_id = state.reviewing or state.selected
-        is_due = (
-            self._noted != (session.project_name, place, task_id) or time.monotonic() - self._noted_at > RENEW_SECONDS
-        )
+        where = (session.project_name, place, task_id)
+        is_due = self._noted != where or time.monotonic() - self._noted_at > RENEW_SECONDS
         if leaving or (is_due and not self._writer.waiting_since):
-            self._noted, self._noted_at = (session.project_name, place, task_id), time.monotonic()
-            self._writer.submit(
-                job(lambda: note_presence(session, place, task_id, leaving=leaving), lambda _: None, lambda _: None)
-            )
+            self._noted, self._noted_at = where, time.monotonic()
+            self._writer.submit(lambda: note_presence(session, place, task_id, leaving=leaving), ignore, ignore)
 
     async def leave(self) -> None:
         self.renew(leaving=True)
@@ -55,11 +52,8 @@ class Alerts:
         if title != self.title:
             self._write(f"{'' if self.title else _SAVE_TITLE}\x1b]2;{title}\a")
             self.title = title
-        if (
-            before
-            and not own_doing
-            and (after.attention_total > before.attention_total or after.newest > before.newest)
-        ):
+        is_news = before and (after.attention_total > before.attention_total or after.newest > before.newest)
+        if is_news and not own_doing:
             self._app.bell()
 
     def close(self) -> None:

@@ -21,11 +21,11 @@ from tam.tui.bars import bottom_bar, notice_bar, top_bar
 from tam.tui.commands import COMMANDS, command_action, command_hint
 from tam.tui.cursor import scroll
 from tam.tui.detail import DetailPane, read_page
-from tam.tui.lines import Line
+from tam.tui.lines import BLANK, Line
 from tam.tui.presence import Alerts, Presence
 from tam.tui.state import Page
 from tam.tui.text import Text
-from tam.tui.threads import Callback, Job, job
+from tam.tui.threads import Callback, Job, ignore, job
 from tam.tui.views.base import View
 
 _REREAD_SECONDS = 10.0  # some things change with the clock alone
@@ -83,7 +83,7 @@ class MainScreen(Screen[None]):
         self.set_interval(1.0, self._tick)
         self._detail_reader.ask()
         session = self.state.session
-        self.backend.in_background(lambda: read_absence(session), self._welcome_back, lambda _: None, waited_for=True)
+        self.backend.in_background(lambda: read_absence(session), self._welcome_back, ignore, waited_for=True)
 
     def _welcome_back(self, absence: Absence) -> None:
         """Open on the report if agents have worked while the person was away."""
@@ -187,10 +187,9 @@ class MainScreen(Screen[None]):
     def _bottom_bar(self, width: int) -> list[Line]:
         if notice := self.backend.notice:
             return notice_bar(notice, width)
-        opening = (
-            [command_hint("open")] if self.state.task and not (self.detail.display or self.state.no_project) else []
-        )
-        return bottom_bar(self.state, self.view.filter_text, [*opening, *self.view.hints()], width)
+        can_open = self.state.task and not (self.detail.display or self.state.no_project)
+        hints = [command_hint("open") if can_open else BLANK, *self.view.hints()]
+        return bottom_bar(self.state, self.view.filter_text, hints, width)
 
     def _tick(self) -> None:
         summary, task = self.state.summary, self.state.task
@@ -246,11 +245,8 @@ class MainScreen(Screen[None]):
     def _detail_job(self) -> Job:
         state, width = self.state, self.detail.description_width if self.detail.display and self.live else 0
         session, task_id, known = state.session, state.selected, state.page.detail if state.page else None
-        return job(
-            lambda: read_page(session, task_id, known, width) if task_id else None,
-            self._show_page,
-            lambda _: None,  # the view's reader reports a database in trouble
-        )
+        # The view's reader reports a database in trouble.
+        return job(lambda: read_page(session, task_id, known, width) if task_id else None, self._show_page, ignore)
 
     def _show_page(self, page: Page | None) -> None:
         before, self.state.page = self.state.page, page

@@ -13,7 +13,7 @@ from tam.service.queries.dashboard.detail import Detail
 from tam.service.queries.dashboard.summary import Summary
 from tam.service.queries.presence import Watcher
 from tam.service.queries.runs import RunReply
-from tam.tui.commands import COMMANDS, Command
+from tam.tui.commands import Command
 from tam.tui.line_comments import Comments
 from tam.tui.lines import Line
 
@@ -58,9 +58,13 @@ class State:
         return time.time() + self.clock_lead
 
     @property
+    def detail(self) -> Detail | None:
+        """All about the selected task, once it has been read."""
+        return self.page.detail if self.page and self.page.detail.task.id == self.selected else None
+
+    @property
     def task(self) -> TaskRow | None:
-        """The selected task, once it has been read."""
-        return self.page.detail.task if self.page and self.page.detail.task.id == self.selected else None
+        return self.detail.task if self.detail else None
 
     @property
     def reasons(self) -> dict[int, Reason]:
@@ -75,13 +79,8 @@ class State:
     @property
     def others(self) -> list[Watcher]:
         """Who else is watching."""
-        return (
-            [each for each in self.summary.watchers if each["name"] != self.session.caller.name] if self.summary else []
-        )
-
-    @property
-    def awaits_decision(self) -> bool:
-        return self.offers(COMMANDS["accept"]) or self.offers(COMMANDS["reject"])
+        watchers = self.summary.watchers if self.summary else []
+        return [each for each in watchers if each["name"] != self.session.caller.name]
 
     def permits(self, command: Command) -> bool:
         """Tell whether this kind of dashboard has a command at all."""
@@ -105,14 +104,10 @@ class State:
         if name == "answer":
             return bool(task and task.open_questions and task.state not in FINISHED)
         if name == "shell":
-            return bool(
-                task
-                and (task.landing_state or task.run_id)
-                and task.landing_state != "landed"
-                and not task.assigned_agent
-            )
+            has_work = task and (task.landing_state or task.run_id) and task.landing_state != "landed"
+            return bool(task and has_work and not task.assigned_agent)
         if name == "diff":
-            return bool(task and self.page and self.page.detail.has_commit)
+            return bool(self.detail and self.detail.has_commit)
         return name != "undo" or bool(self.deleted)
 
     def _allows(self, task: TaskRow, verb: Verb) -> bool:

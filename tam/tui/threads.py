@@ -13,6 +13,7 @@ from tam.service import Session
 
 T = TypeVar("T")
 Callback = Callable[[], object]
+Refused = Callable[[TamError], object]
 
 _RETRY_SECONDS = 1.0
 _LEAST_REST_SECONDS = 0.04
@@ -31,12 +32,16 @@ class Job(NamedTuple):
     """Work for a thread, which gives what the app's thread should then do."""
 
     work: Callable[[], Callback]
-    failed: Callable[[TamError], object]
+    failed: Refused
 
 
-def job(work: Callable[[], T], done: Callable[[T], object], failed: Callable[[TamError], object]) -> Job:
+def job(work: Callable[[], T], done: Callable[[T], object], failed: Refused) -> Job:
     """Pair work for a thread with what takes its result, or its refusal, on the app's."""
     return Job(lambda: partial(done, work()), failed)
+
+
+def ignore(*_: object) -> None:
+    """Take a result or a refusal that is not worth a word."""
 
 
 def _raise(fault: Exception) -> None:
@@ -151,10 +156,13 @@ class Writer(Worker):
         self._jobs: queue.SimpleQueue[tuple[Job, Callback] | None] = queue.SimpleQueue()
         self._unanswered = 0
 
-    def submit(self, job: Job, then: Callback = lambda: None) -> None:
+    def submit(
+        self, work: Callable[[], T], done: Callable[[T], object], failed: Refused, then: Callback = ignore
+    ) -> None:
+        """Queue some work. `then` runs after either `done` or `failed`."""
         self._unanswered += 1
         self.waiting_since = self.waiting_since or time.monotonic()
-        self._jobs.put((job, then))
+        self._jobs.put((job(work, done, failed), then))
 
     def close(self) -> None:
         super().close()
@@ -179,7 +187,7 @@ class Watch(Worker):
         self._readers = readers
 
     def _run(self) -> None:
-        watching = job(self._watch, lambda _: None, lambda _: self._tell())
+        watching = job(self._watch, ignore, lambda _: self._tell())
         while not self._closed.is_set():
             self._post(self._outcome(watching)[0])
             self._closed.wait(_RETRY_SECONDS)

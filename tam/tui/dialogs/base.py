@@ -12,9 +12,10 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 
 from tam.errors import TamError
+from tam.labels import NEEDS_YOU
 from tam.text import clip
 from tam.tui.backend import Backend
-from tam.tui.commands import COMMANDS
+from tam.tui.commands import COMMANDS, command_action
 from tam.tui.cursor import MOVES, scroll
 from tam.tui.lines import BLANK, Line, hint, hints_that_fit, wrap
 from tam.tui.text import Text
@@ -86,13 +87,10 @@ class Dialog(ModalScreen[None]):
             yield self.foot
 
     def _foot(self, width: int) -> list[Line]:
-        error = wrap(f"▲ {self.error}", width, "bold red", 6) if self.error else []
+        error = wrap(f"{NEEDS_YOU} {self.error}", width, "bold red", 6) if self.error else []
         hints = [(("Starting…", "amber"),), BACK_HINT] if self.is_slow and self.state.saving else self.hints()
-        return [
-            *[BLANK] * (self.app.size.height > 15 and not self.has_class("-code")),
-            *error,
-            hints_that_fit(hints, width),
-        ]
+        is_roomy = self.app.size.height > 15 and not self.has_class("-code")
+        return [*[BLANK] * is_roomy, *error, hints_that_fit(hints, width)]
 
     def fit_body(self) -> None:
         width, height = self.app.size
@@ -114,6 +112,11 @@ class Dialog(ModalScreen[None]):
             bars = [widget.vertical_scrollbar for widget in self.query(Widget) if widget.show_vertical_scrollbar]
             for widget in (self, *self.query(Widget), *bars):
                 widget.refresh()
+
+    async def action_leave_for(self, name: str) -> None:
+        """Close, and run one of the main screen's commands."""
+        self.action_close()
+        await self.app.run_action(command_action(name))
 
     async def action_move(self, move: str) -> None:
         scroll(self.body, move)

@@ -172,12 +172,12 @@ class Form(Dialog, Generic[T]):
 
     @property
     def values(self) -> Values:
-        typed = {
-            name: field.text if isinstance(field, TextArea) else field.value for name, field in self.inputs.items()
-        }
-        return {
-            field.name: field.value if typed[field.name] == field.shown else typed[field.name] for field in self.fields
-        }
+        return {field.name: self._value_of(field) for field in self.fields}
+
+    def _value_of(self, field: Field) -> str:
+        widget = self.inputs[field.name]
+        typed = widget.text if isinstance(widget, TextArea) else widget.value
+        return field.value if typed == field.shown else typed
 
     async def action_enter(self) -> None:
         if self._enter_breaks_line:

@@ -15,7 +15,7 @@ from tam.tui.labels import state_label
 from tam.tui.lines import BLANK, Line, fit, wrap
 from tam.tui.sections import section
 from tam.tui.state import State
-from tam.tui.text import Text
+from tam.tui.text import Draw, Text
 
 _GROUPS = ("Look", "App", "Move", "Act", "Edit", "Runs")
 _IN_REVIEW = {
@@ -31,26 +31,27 @@ _IN_REVIEW = {
 
 
 class Help(Dialog):
-    """Shows the keys of the main screen, or with no `filter_help` those of a review."""
+    """Shows the lines of `main_help` or of `review_help`."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [*MOVING, key("question_mark,enter,q", "close")]
+    BINDINGS: ClassVar[list[BindingType]] = [*MOVING, key("?,enter,q", "close")]
 
-    def __init__(self, backend: Backend, filter_help: str | None) -> None:
+    def __init__(self, backend: Backend, draw: Draw) -> None:
         super().__init__(backend, "Help", "-wide")
-        self._filter_help = filter_help
+        self._page = Text(draw)
 
     def parts(self) -> ComposeResult:
-        terms = self._filter_help
-        yield Text(
-            lambda width: _lines(self.state, terms, width) if terms else [_key(*each) for each in _IN_REVIEW.items()]
-        )
+        yield self._page
 
 
 def _key(keys: str, words: str) -> Line:
     return ((keys.ljust(10), "bold accent"), (words, ""))
 
 
-def _lines(state: State, filter_help: str, width: int) -> list[Line]:
+def review_help(width: int) -> list[Line]:
+    return [_key(keys, words) for keys, words in _IN_REVIEW.items()]
+
+
+def main_help(state: State, filter_help: str, width: int) -> list[Line]:
     column = (width - 2) // 2 if width >= 72 else width
     commands = [command for command in COMMANDS.values() if command.keys and state.permits(command)]
     commands = [command for command in commands if command.name not in VIEWS]

@@ -19,9 +19,9 @@ from tam.tui.dialogs.base import BACK_HINT, MOVING, Dialog, key, own_hint
 from tam.tui.dialogs.inbox_items import FITTING, MOST_OPTIONS, options_of
 from tam.tui.dialogs.picker import Options
 from tam.tui.landing import read_target, target_line
-from tam.tui.lines import BLANK, Line
+from tam.tui.lines import BLANK, Line, said
 from tam.tui.text import Text
-from tam.tui.threads import Job, job
+from tam.tui.threads import Job, ignore, job
 
 if TYPE_CHECKING:
     from tam.runs.landing.on_demand import TargetStatus
@@ -38,7 +38,7 @@ class Inbox(Dialog):
     DEFAULT_CSS = "Inbox { align: center top; } Inbox > #box { margin-top: 3; }"  # so that the list holds still
     BINDINGS: ClassVar[list[BindingType]] = [
         *MOVING,
-        key("exclamation_mark,space,tab", "next"),
+        key("!,space,tab", "next"),
         key("q", "close"),
         key("enter", "run('')"),
         *(key(COMMANDS[name].keys[0], f"run('{name}')") for name in _ON_THE_ITEM),
@@ -85,7 +85,7 @@ class Inbox(Dialog):
 
     def _target_job(self) -> Job | None:
         session = self.state.session
-        return None if self.items else job(lambda: read_target(session), self._show_target, lambda _: None)
+        return None if self.items else job(lambda: read_target(session), self._show_target, ignore)
 
     def _show(self, found: tuple[list[Item], int]) -> None:
         before, row, was_empty = self.item, self.list.highlighted or 0, self._loaded and not self.items
@@ -125,21 +125,16 @@ class Inbox(Dialog):
             others = sections.others(self.state, item.task.id, width) if item.task else []
             count = f"{(self.list.highlighted or 0) + 1} of {self._total:,}"
             return sections.section(inbox_items.heading(item), [*inbox_items.story(item, width), *others], width, count)
-        calm = (
-            ("Nothing needs you" * self._loaded, "bold green"),
-            (" · landing…" * bool(self.state.landings), "amber"),
-        )
+        calm = said("Nothing needs you" * self._loaded, "bold green")
+        calm += said(" · landing…" * bool(self.state.landings), "amber")
         return [calm, BLANK, target_line(self._target)] if self._target else [calm]
 
     @property
     def _fitting(self) -> dict[str, str]:
         """The commands for the chosen item that are on offer. Dismissing a run needs no selected run."""
         names = FITTING[self.item.reason].items() if self.item else ()
-        return {
-            name: words
-            for name, words in names
-            if (self.state.permits if name == "stop_run" else self.state.offers)(COMMANDS[name])
-        }
+        can = self.state.permits if self.item and self.item.reason == "run_stopped" else self.state.offers
+        return {name: words for name, words in names if can(COMMANDS[name])}
 
     def hints(self) -> list[Line]:
         keys = [own_hint(COMMANDS[name].key, words, f"run('{name}')") for name, words in self._fitting.items()]
@@ -163,10 +158,6 @@ class Inbox(Dialog):
     async def action_next(self) -> None:
         await self.backend.settled()
         await self.action_move("first" if self.list.highlighted == self._total - 1 else "down")
-
-    async def action_leave_for(self, name: str) -> None:
-        self.action_close()
-        await self.app.run_action(command_action(name))
 
     async def _chosen(self) -> Item | None:
         """Catch up with the board and give the chosen item, unless the key was meant for one that has just gone."""
@@ -198,6 +189,6 @@ class Inbox(Dialog):
             await self.action_leave_for(VIEWS[number])
         elif item and item.task and item.question and "answer" in self._fitting:
             session, task_id, asked = self.state.session, item.task.id, item.question["number"]
-            for option in options_of(item)[number : number + 1]:
-                answer = partial(questions.answer, session, task_id, option, asked)
+            if number < len(options := options_of(item)):
+                answer = partial(questions.answer, session, task_id, options[number], asked)
                 self.backend.write(answer, lambda reply: self.app.notify(f"Answered #{task_id}: {reply['answer']}"))

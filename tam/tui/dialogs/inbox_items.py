@@ -3,8 +3,8 @@
 from tam.labels import REASONS, Reason
 from tam.service.queries.dashboard.inbox import Item
 from tam.tui import sections
-from tam.tui.labels import DOT, age, check_label
-from tam.tui.lines import GAP, Line, flowed, indented, wrap
+from tam.tui.labels import DOT, age, check_label, task_label
+from tam.tui.lines import GAP, WIDE_GAP, Line, flowed, indented, said, wrap
 
 MOST_OPTIONS = 9  # one for each digit
 _CANCEL = {"cancel": "cancel the task"}
@@ -37,7 +37,7 @@ def heading(item: Item) -> str:
 
 def row(item: Item, now: float) -> tuple[Line, Line]:
     """Give the two ends of an item's row in the list."""
-    name: Line = ((f"#{item.task.id} ", "muted"), (item.task.title, "")) if item.task else ((f"Run {item.run_id}", ""),)
+    name = task_label(item.task.id, item.task.title) if item.task else said(f"Run {item.run_id}")
     return name, ((_happened(item), "amber"), (f" {age(now - item.since):>4}", "muted"))
 
 
@@ -48,16 +48,12 @@ def options_of(item: Item | None) -> list[str]:
 def story(item: Item, width: int) -> list[Line]:
     """Lay out what happened, and a question's options."""
     if item.task and item.reason == "submitted" and (found := item.task.submitted):
-        return [
-            *flowed([sections.result(found), check_label(item.check)], width, DOT),
-            *wrap(found["summary"], width, most=10),
-        ]
+        facts = flowed([sections.result(found), check_label(item.check)], width, DOT)
+        return facts + wrap(found["summary"], width, most=10)
     lines = wrap(item.text, width, most=12)
     for number, option in enumerate(options_of(item)):
         first, *rest = wrap(option, width - 3, most=3)
         action = f"screen.digit({number})"
-        lines += [
-            ((f"{number + 1}", "bold accent", action), GAP, (first[0][0], "", action)),
-            *indented(rest, ("  ", "")),
-        ]
+        lines.append(((f"{number + 1}", "bold accent", action), GAP, (first[0][0], "", action)))
+        lines += indented(rest, WIDE_GAP)
     return lines

@@ -10,7 +10,7 @@ from textual.widgets import Input, OptionList
 from tam.tui.backend import Backend
 from tam.tui.cursor import step_of
 from tam.tui.dialogs.base import BACK_HINT, Dialog, key, own_hint
-from tam.tui.lines import GAP, Line, spread
+from tam.tui.lines import BLANK, GAP, Line, said, spread
 from tam.tui.text import Text, content
 from tam.tui.threads import Job, job
 
@@ -63,14 +63,14 @@ class Picker(Dialog):
         self._known, self._find, self._found_first = known, find, found_first
         self.input, self.list = Input(placeholder=prompt, compact=True), Options()
         self._options: Sequence[Option] = ()
-        self._status = Text(lambda _: [((self._status_words, "muted"),)])
+        self._status = Text(self._status_lines)
         self._typed: str | None = None
         self._moved = False
         self._reader = backend.open_reader(self._job)
 
-    @property
-    def _status_words(self) -> str:
-        return "" if self._options else " Looking…" if self._reader.waiting_since else " Nothing matches"
+    def _status_lines(self, width: int) -> list[Line]:
+        words = " Looking…" if self._reader.waiting_since else " Nothing matches"
+        return [BLANK if self._options else said(words, "muted")]
 
     def parts(self) -> ComposeResult:
         self.list.styles.height = max(1, min(15, self.app.size.height - 7))

@@ -10,15 +10,16 @@ from tam.service.operations.report import report
 from tam.service.report_page import sections, title, totals
 from tam.times import iso_at
 from tam.tui.backend import Backend
-from tam.tui.commands import command_action
 from tam.tui.dialogs.base import BACK_HINT, MOVING, Dialog, key, own_hint
-from tam.tui.lines import BLANK, Line, indented, wrap
+from tam.tui.lines import BLANK, WIDE_GAP, Line, inset, wrap
 from tam.tui.sections import section
 from tam.tui.text import Text
 
+_TO_INBOX = "leave_for('needs_you')"
+
 
 class Report(Dialog):
-    BINDINGS: ClassVar[list[BindingType]] = [*MOVING, key("q,w", "close"), key("exclamation_mark,enter,space", "inbox")]
+    BINDINGS: ClassVar[list[BindingType]] = [*MOVING, key("q,w", "close"), key("!,enter,space", _TO_INBOX)]
 
     def __init__(self, backend: Backend, since: int | None) -> None:
         super().__init__(backend, "While you were away", "-wide")
@@ -47,13 +48,9 @@ class Report(Dialog):
             for item in items:
                 body += wrap(item.text, width, most=2)
                 if item.detail:
-                    body += indented(wrap(" ".join(item.detail.split()), width - 2, "muted", 2), ("  ", ""))
+                    body += inset(WIDE_GAP, " ".join(item.detail.split()), width, "muted", 2)
             lines += section(heading, body, width)
         return lines
 
     def hints(self) -> list[Line]:
-        return [own_hint("!", "what needs you", "inbox"), BACK_HINT]
-
-    async def action_inbox(self) -> None:
-        self.action_close()
-        await self.app.run_action(command_action("needs_you"))
+        return [own_hint("!", "what needs you", _TO_INBOX), BACK_HINT]

@@ -15,7 +15,7 @@ from tam.tui.dialogs.form import Field, Values
 from tam.tui.flows.base import Flows, act, ask, holders, one_id, targets
 from tam.tui.labels import id_list
 from tam.tui.screen import MainScreen
-from tam.tui.threads import job
+from tam.tui.threads import ignore
 
 FLOWS = Flows()
 _RESULTS = {str(result): result for result in STATE_OF_RESULT}
@@ -102,15 +102,13 @@ async def done_with_summary(main: MainScreen) -> Dialog:
 @FLOWS.add("reopen")
 async def reopen(main: MainScreen) -> Dialog | None:
     session = main.state.session
+
+    def call(task: TaskRow, values: Values) -> ActionReply:
+        return review.reopen(session, task.id, note=values["note"])
+
     if any(task.state in ("blocked", "revision") for task in targets(main)):
         fields = [Field("note", help="Optional: what the next agent should know", rows=3)]
-        return ask(
-            main,
-            "reopen",
-            "Reopened",
-            fields,
-            lambda task, values: review.reopen(session, task.id, note=values["note"]),
-        )
+        return ask(main, "reopen", "Reopened", fields, call)
     act(main, "Reopened", lambda task: review.reopen(session, task.id))
     return None
 
@@ -118,19 +116,13 @@ async def reopen(main: MainScreen) -> Dialog | None:
 @FLOWS.add("delegate")
 async def delegate(main: MainScreen) -> Dialog:
     session, holder = main.state.session, holders(targets(main))
+
+    def call(task: TaskRow, values: Values) -> ActionReply:
+        return review.delegate(session, task.id, to=values["to"])
+
     advice = f"{holder} holds it now. " * bool(holder) + "Its result will need your review."
-    fields = [Field("to", help="An agent; leave it empty for anyone")]
-    form = ask(
-        main,
-        "delegate",
-        "Delegated",
-        fields,
-        lambda task, values: review.delegate(session, task.id, to=values["to"]),
-        advice,
-    )
-    main.backend.writer.submit(
-        job(lambda: recent_agents(session), lambda names: form.suggest("to", names), lambda _: None)
-    )
+    form = ask(main, "delegate", "Delegated", [Field("to", help="An agent; leave it empty for anyone")], call, advice)
+    main.backend.writer.submit(lambda: recent_agents(session), lambda names: form.suggest("to", names), ignore)
     return form
 
 
@@ -144,14 +136,12 @@ async def release(main: MainScreen) -> Dialog | None:
         failed, force = values.get("failed") == "yes", task.assigned_agent != session.caller.agent
         return lifecycle.release(session, task.id, force=force, failed=failed, note=values.get("note"))
 
-    if not holders(chosen):
+    if not (holder := holders(chosen)):
         act(main, "Put back", lambda task: call(task, {}))
         return None
     fields = [Field("note", help="Optional: for the next agent", rows=3)]
     fields += [Field("failed", "no", choices=("no", "yes"))] * all(task.state == "in_progress" for task in chosen)
-    return ask(
-        main, "release", "Released", fields, call, f"Take it from {holders(chosen)} and put it back in the queue."
-    )
+    return ask(main, "release", "Released", fields, call, f"Take it from {holder} and put it back in the queue.")
 
 
 @FLOWS.add("cancel")
@@ -172,14 +162,13 @@ async def cancel(main: MainScreen) -> Dialog:
 
 @FLOWS.add("progress")
 async def progress(main: MainScreen) -> Dialog:
-    session, fields = main.state.session, [Field("note", help="What is done and what is next", rows=3)]
-    return ask(
-        main,
-        "progress",
-        "Noted progress on",
-        fields,
-        lambda task, values: lifecycle.progress(session, task.id, values["note"]),
-    )
+    session = main.state.session
+
+    def call(task: TaskRow, values: Values) -> ActionReply:
+        return lifecycle.progress(session, task.id, values["note"])
+
+    fields = [Field("note", help="What is done and what is next", rows=3)]
+    return ask(main, "progress", "Noted progress on", fields, call)
 
 
 @FLOWS.add("submit")
@@ -196,13 +185,9 @@ async def submit(main: MainScreen) -> Dialog:
 @FLOWS.add("comment")
 async def comment(main: MainScreen) -> Dialog:
     session, holder = main.state.session, holders(targets(main))
+
+    def call(task: TaskRow, values: Values) -> ActionReply:
+        return tasks.comment(session, task.id, values["text"])
+
     advice = f"{holder} sees it at its next heartbeat or progress note." if holder else ""
-    fields = [Field("text", rows=5)]
-    return ask(
-        main,
-        "comment",
-        "Commented on",
-        fields,
-        lambda task, values: tasks.comment(session, task.id, values["text"]),
-        advice,
-    )
+    return ask(main, "comment", "Commented on", [Field("text", rows=5)], call, advice)

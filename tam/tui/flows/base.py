@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tam.engine.task import TaskRow
 from tam.errors import Invalid, TamError
 from tam.service.actions import ActionReply
-from tam.service.queries.dashboard.detail import read_task
+from tam.service.queries.dashboard.detail import Detail, read_task
 from tam.text import clip, counted
-from tam.tui.commands import COMMANDS
 from tam.tui.dialogs.base import Dialog
 from tam.tui.dialogs.form import Field, Form, Values
 from tam.tui.labels import id_list, named
 from tam.tui.screen import MainScreen
+from tam.tui.threads import ignore
 
 Flow = Callable[[MainScreen], Awaitable[Dialog | None]]  # it gives the dialog to open, if there is one
 
@@ -25,15 +25,15 @@ class Flows(dict[str, Flow]):
         return lambda flow: self.setdefault(name, flow)
 
 
-def selected(main: MainScreen) -> TaskRow:
-    """Give the selected task. A command with a verb is offered only when there is one."""
-    assert main.state.task is not None
-    return main.state.task
+def selected(main: MainScreen) -> Detail:
+    """Give the selected task. A command that needs one is offered only when there is one."""
+    assert main.state.detail is not None
+    return main.state.detail
 
 
-def targets(main: MainScreen, *, one: bool = False) -> list[TaskRow]:
+def targets(main: MainScreen) -> list[TaskRow]:
     """Give the tasks that a command acts on: the marked ones, or else the selected one."""
-    return list(main.state.marked.values()) if main.state.marked and not one else [selected(main)]
+    return list(main.state.marked.values()) or [selected(main).task]
 
 
 class _Outcome(NamedTuple):
@@ -45,9 +45,9 @@ class _Outcome(NamedTuple):
 class _Batch:
     """Calls an operation on each target. It is refused only if every call is."""
 
-    def __init__(self, main: MainScreen, words: str, one: bool = False) -> None:
-        self.main, self.words, self.session, self.tasks = main, words, main.state.session, targets(main, one=one)
-        self.were_marked = bool(main.state.marked) and not one
+    def __init__(self, main: MainScreen, words: str) -> None:
+        self.main, self.words, self.session, self.tasks = main, words, main.state.session, targets(main)
+        self.were_marked = bool(main.state.marked)
 
     def run(self, call: Callable[[TaskRow], ActionReply]) -> _Outcome:
         outcome = _Outcome([], [], {})
@@ -87,10 +87,10 @@ def ask(
     fields: Sequence[Field],
     call: Callable[[TaskRow, Values], ActionReply],
     advice: str = "",
-    then: Callable[[list[TaskRow]], object] = lambda _: None,
+    then: Callable[[list[TaskRow]], object] = ignore,
 ) -> Form[_Outcome]:
     """Make a form that calls an operation on the tasks that were the targets when it opened."""
-    batch = _Batch(main, words, one=verb in COMMANDS and not COMMANDS[verb].many)
+    batch = _Batch(main, words)
 
     def submit(values: Values) -> _Outcome:
         return batch.run(lambda task: call(task, values))

@@ -47,6 +47,5 @@ def _why_not(state: State, command: Command) -> str:
         return f"Cannot “{command.words.lower()}” any of the marked tasks"
     if (task := state.task) is None:
         return "Still reading the task; try again" if state.selected else "No task is selected"
-    return f"Cannot “{command.words.lower()}” now: #{task.id} is {task.state.replace('_', ' ')}" + (
-        f", held by {task.assigned_agent}" if task.assigned_agent else " and needs review" * task.needs_review
-    )
+    why = f", held by {task.assigned_agent}" if task.assigned_agent else " and needs review" * task.needs_review
+    return f"Cannot “{command.words.lower()}” now: #{task.id} is {task.state.replace('_', ' ')}{why}"

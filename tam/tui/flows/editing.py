@@ -52,13 +52,13 @@ class Edit:
     """
 
     def __init__(self, session: Session, task: TaskRow) -> None:
-        self.session, self.task_id = session, task.id
+        self.session, self.task_id, self.name = session, task.id, named(task)
         self.opened = self.seen = _values_of(task)
 
     def __call__(self, values: Values) -> str:
         changes = {name: value for name, value in values.items() if value != self.opened[name]}
         if not changes:
-            return "No change to"
+            return f"No change to {self.name}"
         for _ in range(_TRIES):
             task = read_task(self.session, self.task_id)
             before, self.seen = self.seen, _values_of(task)
@@ -66,7 +66,7 @@ class Edit:
                 raise _conflict(theirs, changes)
             try:
                 self._update(task, changes)
-                return "Saved"
+                return f"Saved {self.name}"
             except Conflict as refusal:
                 if "revision" not in refusal.details:
                     raise
@@ -95,17 +95,10 @@ def _conflict(theirs: Values, mine: Collection[str]) -> Conflict:
 
 
 def _edit_form(main: MainScreen, heading: str, names: Collection[str] = _BLANK_TASK) -> Form[str]:
-    task = selected(main)
+    task = selected(main).task
     values = {name: value for name, value in _values_of(task).items() if name in names}
     subject, save = "" if "title" in values else about([task]), Edit(main.state.session, task)
-    return Form(
-        main.backend,
-        f"{heading} #{task.id}",
-        subject,
-        _fields(main, values),
-        save,
-        lambda words: main.notify(f"{words} {named(task)}"),
-    )
+    return Form(main.backend, f"{heading} #{task.id}", subject, _fields(main, values), save, main.notify)
 
 
 @FLOWS.add("new")
@@ -125,10 +118,9 @@ async def new(main: MainScreen) -> Dialog:
         )
 
     def added(reply: tasks.Added) -> None:
-        task = reply["task"]
-        if main.view.reveal(task["id"]):
+        if main.view.reveal(reply["task"]["id"]):
             main.view.filter_text = ""
-        main.notify(f"Added #{task['id']} {clip(task['title'], 60)}")
+        main.notify(f"Added {named(reply['task'])}")
 
     *fields, review = _fields(main, _BLANK_TASK)
     return Form(main.backend, "New task", "", [*fields, Field("depends_on", help=_DEPENDENCIES), review], add, added)
@@ -179,20 +171,19 @@ _shift_priority("lower", 1, "Lowered")
 
 @FLOWS.add("links")
 async def links(main: MainScreen) -> Dialog:
-    session, task = main.state.session, selected(main)
+    session, task = main.state.session, selected(main).task
 
-    def save(values: Values) -> None:
+    def save(values: Values) -> str:
         # Only the difference is sent, so a link made meanwhile stays. Adding is first, since it may be refused.
         wanted, had = set(ids_in(values["depends_on"])), set(task.depends_on)
         for ids, remove in ((wanted - had, False), (had - wanted, True)):
             if ids:
                 tasks.depend(session, task.id, on=sorted(ids), remove=remove)
+        return f"Saved {named(task)}"
 
     fields = [Field("depends_on", ", ".join(map(str, task.depends_on)), _DEPENDENCIES)]
     advice = f"Its parent is set with {COMMANDS['edit'].key}, among its other fields."
-    return Form(
-        main.backend, "Dependencies", about([task], advice), fields, save, lambda _: main.notify(f"Saved {named(task)}")
-    )
+    return Form(main.backend, "Dependencies", about([task], advice), fields, save, main.notify)
 
 
 @FLOWS.add("delete")
@@ -210,11 +201,7 @@ def _restored(main: MainScreen, replies: list[ActionReply]) -> None:
     task, ids = replies[-1]["task"], {reply["task"]["id"] for reply in replies}
     main.state.deleted = [left for group in main.state.deleted if (left := [each for each in group if each not in ids])]
     main.view.reveal(task["id"])
-    main.notify(
-        f"Restored #{task['id']} {clip(task['title'], 60)}"
-        if len(ids) == 1
-        else f"Restored {counted(len(ids), 'task')}"
-    )
+    main.notify(f"Restored {named(task) if len(ids) == 1 else counted(len(ids), 'task')}")
 
 
 @FLOWS.add("undo")

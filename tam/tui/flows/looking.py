@@ -2,18 +2,20 @@
 
 from functools import partial
 
+from tam.engine.task import TaskRow
 from tam.service.queries.dashboard.search import find_tasks, has_words
 from tam.settings.files import set_key
 from tam.text import printable
 from tam.tui.commands import COMMANDS, VIEWS, Command, command_action
 from tam.tui.dialogs.base import Dialog
 from tam.tui.dialogs.filter import Filter
-from tam.tui.dialogs.help import Help
+from tam.tui.dialogs.help import Help, main_help
 from tam.tui.dialogs.picker import Option, Picker
 from tam.tui.flows.base import Flows
-from tam.tui.labels import id_list, state_label
+from tam.tui.labels import id_list, state_label, task_label
+from tam.tui.lines import said
 from tam.tui.screen import MainScreen
-from tam.tui.threads import job
+from tam.tui.threads import ignore
 
 FLOWS = Flows({view: partial(MainScreen.show_view, name=view) for view in VIEWS})
 _MOST_FOUND = 30
@@ -68,7 +70,7 @@ async def filter_view(main: MainScreen) -> Dialog:
 
 @FLOWS.add("help")
 async def show_help(main: MainScreen) -> Dialog:
-    return Help(main.backend, main.view.filter_help)
+    return Help(main.backend, partial(main_help, main.state, main.view.filter_help))
 
 
 @FLOWS.add("theme")
@@ -77,7 +79,7 @@ async def theme(main: MainScreen) -> None:
     main.repaint()
     if not (main.state.remote or main.state.read_only):
         path = main.state.session.settings.config_file
-        main.backend.writer.submit(job(lambda: set_key(path, "theme", name), lambda _: None, main.backend.report))
+        main.backend.writer.submit(lambda: set_key(path, "theme", name), ignore, main.backend.report)
 
 
 @FLOWS.add("quit")
@@ -117,26 +119,18 @@ async def palette(main: MainScreen) -> Dialog:
 
     def option(command: Command) -> Option:
         target = "  marked" if command.many and state.marked else f"  #{task_id}" if command.verb else ""
-        return Option(
-            command.name,
-            ((command.words, ""), (target, "muted")),
-            ((command.key, "bold accent"),),
-            partial(run, command),
-        )
+        words, key = ((command.words, ""), (target, "muted")), said(command.key, "bold accent")
+        return Option(command.name, words, key, partial(run, command))
 
     def commands(typed: str) -> list[Option]:
         found = [command for command in offered if has_words(f"{command.words} {command.name}", typed)]
         return [option(command) for command in sorted(found, key=lambda command: _distance(command, typed.lower()))]
 
+    def jump_to(task: TaskRow) -> Option:
+        label = task_label(task.id, task.title)
+        return Option(f"#{task.id}", label, (state_label(task.state),), partial(main.go_to, task.id))
+
     def tasks(typed: str) -> list[Option]:
-        return [
-            Option(
-                f"#{task.id}",
-                ((f"#{task.id} ", "muted"), (task.title, "")),
-                (state_label(task.state),),
-                partial(main.go_to, task.id),
-            )
-            for task in (find_tasks(session, typed, _MOST_FOUND) if typed and has_project else ())
-        ]
+        return list(map(jump_to, find_tasks(session, typed, _MOST_FOUND))) if typed and has_project else []
 
     return Picker(main.backend, "Commands", "Type a command, or a task's id or words", commands, tasks)

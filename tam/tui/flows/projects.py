@@ -55,16 +55,12 @@ async def choose(main: MainScreen) -> Dialog:
             options.append(Option("make", label, (), lambda: main.app.push_screen(_making(main, typed))))
         return options
 
+    def project(name: str, summary: Summary) -> Option:
+        label = (("● " if name == current else "  ", "accent"), (name, "bold"))
+        return Option(f":{name}", label, _progress(summary), partial(_switch, main, name))
+
     def found(typed: str) -> list[Option]:
-        return [
-            Option(
-                f":{name}",
-                (("● " if name == current else "  ", "accent"), (name, "bold")),
-                _progress(summary),
-                partial(_switch, main, name),
-            )
-            for name, summary in read_projects(session, typed).items()
-        ]
+        return [project(name, summary) for name, summary in read_projects(session, typed).items()]
 
     return Picker(main.backend, "Projects", "Type a project's name", commands, found, found_first=True)
 

@@ -15,7 +15,6 @@ from tam.tui.dialogs.base import Dialog
 from tam.tui.dialogs.form import Field, Form, Values
 from tam.tui.flows.base import Flows
 from tam.tui.screen import MainScreen
-from tam.tui.threads import job
 
 FLOWS = Flows()
 _CLIENTS = ("claude", "codex", "gemini")
@@ -87,10 +86,8 @@ async def new_run(main: MainScreen) -> Dialog | None:
         main.app.call_later(main.show_view, "runs")
 
     form = Form(main.backend, "New run", f"In {folder}", fields, start, started, "start")
-    form.is_slow, form.preview = (
-        True,
-        lambda values: shlex.join(["tam", "run", "--detach", *_options(last, values).arguments()]),
-    )
+    form.is_slow = True
+    form.preview = lambda values: shlex.join(["tam", "run", "--detach", *_options(last, values).arguments()])
     return form
 
 
@@ -102,9 +99,10 @@ def _chosen(main: MainScreen) -> RunReply:
 @FLOWS.add("pause_run")
 async def pause_run(main: MainScreen) -> None:
     session, run = main.state.session, _chosen(main)
-    steer, words = (
-        (runs.resume, "goes on") if run["state"] == "paused" else (runs.pause, "is paused. Attempts under way finish.")
-    )
+    if run["state"] == "paused":
+        steer, words = runs.resume, "goes on"
+    else:
+        steer, words = runs.pause, "is paused. Attempts under way finish."
     main.backend.write(lambda: steer(session, run["id"]), lambda _: main.notify(f"Run {run['id']} {words}"))
 
 
@@ -123,16 +121,13 @@ async def resize_run(main: MainScreen) -> Dialog:
 @FLOWS.add("stop_run")
 async def stop_run(main: MainScreen) -> Dialog:
     session, run_id = main.state.session, _chosen(main)["id"]
+
+    def stop(_: Values) -> str:
+        runs.stop(session, run_id)
+        return f"Run {run_id} is stopping"
+
     about = f"Run {run_id}\nIts agents are ended and their tasks go back in the queue. Their work so far is kept."
-    return Form(
-        main.backend,
-        "Stop",
-        about,
-        [],
-        lambda _: runs.stop(session, run_id),
-        lambda _: main.notify(f"Run {run_id} is stopping"),
-        "stop it",
-    )
+    return Form(main.backend, "Stop", about, [], stop, main.notify, "stop it")
 
 
 @FLOWS.add("land_now")
@@ -154,4 +149,4 @@ async def take(main: MainScreen) -> None:
 
     if backend.lander.waiting_since:
         main.notify("Merging once the accepted work has landed…")
-    backend.lander.submit(job(merge, main.notify, backend.report), main.reload)
+    backend.lander.submit(merge, main.notify, backend.report, main.reload)

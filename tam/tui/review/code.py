@@ -13,7 +13,7 @@ from tam.service.queries.dashboard.search import has_words
 from tam.tui.backend import Backend
 from tam.tui.cursor import scroll
 from tam.tui.dialogs.base import BACK_HINT, MOVING, Dialog, key, own_hint
-from tam.tui.dialogs.help import Help
+from tam.tui.dialogs.help import Help, review_help
 from tam.tui.dialogs.picker import Option, Picker
 from tam.tui.line_comments import Comments
 from tam.tui.lines import BLANK, Line
@@ -44,10 +44,10 @@ class Work(Dialog):
         key("right,l", "move('right')"),
         key("J", "move('next_hunk')"),
         key("K", "move('last_hunk')"),
-        key("left_square_bracket", "move('last_file')"),
-        key("right_square_bracket", "move('next_file')"),
+        key("[", "move('last_file')"),
+        key("]", "move('next_file')"),
         key("f", "choose_file"),
-        key("question_mark", "help"),
+        key("?", "help"),
         key("v", "switch_scope"),
         key("i,tab", "switch_page"),
     ]
@@ -134,7 +134,7 @@ class Work(Dialog):
             scroll(self.body, move)
 
     async def action_help(self) -> None:
-        await self.app.push_screen(Help(self.backend, None))
+        await self.app.push_screen(Help(self.backend, review_help))
 
     def action_switch_scope(self) -> None:
         if len(self._diffs) > 1:

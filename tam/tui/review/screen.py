@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from typing import ClassVar
 
 from textual.binding import BindingType
@@ -23,7 +24,13 @@ from tam.tui.lines import BLANK, Line
 from tam.tui.review.code import Work
 from tam.tui.review.overview import overtaken
 from tam.tui.review.workspace import open_in_terminal
-from tam.tui.threads import Job, job
+from tam.tui.threads import Job, ignore, job
+
+_REJECTION = (
+    Field("reason", help="What must change? The next agent reads this.", rows=4),
+    Field("next_agent", help="An agent; leave it empty for anyone"),
+    Field("then", choices=("try again", "leave it for now")),
+)
 
 
 class Review(Work):
@@ -36,7 +43,7 @@ class Review(Work):
         key("r", "reject"),
         key("c,enter", "comment"),
         key("e", "work_on(True)"),
-        key("dollar_sign,s", "work_on(False)"),
+        key("$,s", "work_on(False)"),
     ]
 
     def __init__(self, backend: Backend, detail: Detail) -> None:
@@ -58,7 +65,7 @@ class Review(Work):
 
     def _job(self) -> Job:
         shown = self.detail
-        return job(lambda: read_detail(self.session, shown.task.id, shown), self._follow, lambda _: None)
+        return job(lambda: read_detail(self.session, shown.task.id, shown), self._follow, ignore)
 
     def _follow(self, latest: Detail | None) -> None:
         if self.allowed and not (self.state.saving or self._changing) and (words := overtaken(self.detail, latest)):
@@ -98,60 +105,52 @@ class Review(Work):
         except (Conflict, NotFound) as refusal:
             raise Conflict(overtaken(shown, read_detail(self.session, shown.task.id)) or refusal.message) from None
 
-    def _accept(self, note: str = "", reopen: bool = False) -> str:
+    def _accept(self, note: str = "", reopen: bool = False) -> None:
         with self._deciding() as task:
             review.accept(self.session, task.id, task.submission_id, with_comments(note, self.comments), reopen)
-        return "Accepted"
 
-    def _reject(self, values: Values) -> str:
+    def _reject(self, values: Values) -> None:
         reason, final = with_comments(values["reason"], self.comments), values["then"] != "try again"
         with self._deciding() as task:
             review.reject(self.session, task.id, reason, task.submission_id, values["next_agent"], final)
-        return "Rejected"
 
-    def _decided(self, words: str) -> None:
-        task, lands = (
-            self.detail.task,
-            words == "Accepted" and self.detail.task.landing_state == "in_review" and self.outcome == "completed",
-        )
-        self.state.comments.pop((task.id, task.attempt), None)
-        self.action_close()
-        self.app.notify(f"{words} {named(task)}" + "\nIt is queued to land" * lands)
+    def _accepted(self, _: None) -> None:
+        task = self.detail.task
+        lands = task.landing_state == "in_review" and self.outcome == "completed"
+        self._close_with(f"Accepted {named(task)}" + "\nIt is queued to land" * lands)
         if lands:
             landing.follow(self.backend, task)
 
+    def _rejected(self, _: None) -> None:
+        self._close_with(f"Rejected {named(self.detail.task)}")
+
+    def _close_with(self, message: str) -> None:
+        self.state.comments.pop((self.detail.task.id, self.detail.task.attempt), None)
+        self.action_close()
+        self.app.notify(message)
+
+    def _may(self, verb: str) -> bool:
+        return verb in self.allowed and not self._changing
+
     async def action_accept(self, reopen: bool = False) -> None:
-        if "accept" in self.allowed and not self._changing and not (reopen and self.outcome == "completed"):
-            await self.save(lambda: self._accept(reopen=reopen), self._decided)
+        if self._may("accept") and not (reopen and self.outcome == "completed"):
+            await self.save(lambda: self._accept(reopen=reopen), self._accepted)
 
     async def action_accept_with_note(self) -> None:
-        if "accept" in self.allowed and not self._changing:
-            fields, subject = [Field("note", help="For the history", rows=3)], named(self.detail.task)
-            await self.app.push_screen(
-                Form(
-                    self.backend,
-                    "Accept",
-                    subject,
-                    fields,
-                    lambda values: self._accept(values["note"]),
-                    self._decided,
-                    "accept",
-                )
-            )
+        def accept(values: Values) -> None:
+            self._accept(values["note"])
+
+        if self._may("accept"):
+            fields, about = [Field("note", help="For the history", rows=3)], named(self.detail.task)
+            await self.app.push_screen(Form(self.backend, "Accept", about, fields, accept, self._accepted, "accept"))
 
     async def action_reject(self) -> None:
-        if "reject" in self.allowed and not self._changing:
-            task = self.detail.task
-            along = f"\nWith {counted(len(self.comments), 'comment')} on the diff. A reason is optional." * bool(
-                self.comments
-            )
-            fields = [
-                Field("reason", help="What must change? The next agent reads this.", rows=4),
-                Field("next_agent", help="An agent; leave it empty for anyone"),
-                Field("then", choices=("try again", "leave it for now")),
-            ]
-            form = Form(self.backend, "Reject", named(task) + along, fields, self._reject, self._decided, "reject")
-            form.suggest("next_agent", [task.submitter or ""])
+        if self._may("reject"):
+            about = named(self.detail.task)
+            if self.comments:
+                about += f"\nWith {counted(len(self.comments), 'comment')} on the diff. A reason is optional."
+            form = Form(self.backend, "Reject", about, _REJECTION, self._reject, self._rejected, "reject")
+            form.suggest("next_agent", [self.detail.task.submitter or ""])
             await self.app.push_screen(form)
 
     async def _place(self) -> tuple[Place, str] | None:
@@ -176,17 +175,8 @@ class Review(Work):
 
         before = self.comments[place].text if place in self.comments else ""
         fields = [Field("comment", before, "It goes with your decision. Empty removes it.", rows=4)]
-        await self.app.push_screen(
-            Form(
-                self.backend,
-                "Comment",
-                f"{place}\n{code.strip()}",
-                fields,
-                lambda values: values["comment"],
-                keep,
-                "keep",
-            )
-        )
+        about = f"{place}\n{code.strip()}"
+        await self.app.push_screen(Form(self.backend, "Comment", about, fields, itemgetter("comment"), keep, "keep"))
 
     async def action_work_on(self, editor: bool) -> None:
         if self._may_change:

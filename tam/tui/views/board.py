@@ -107,9 +107,8 @@ class Board(View):
         cursor, tone = self.cursors[lane], _LANE_TONES[lane]
 
         def draw(task: TaskRow, at_cursor: bool) -> list[Line]:
-            return card(
-                task, self.state, self.efforts.get(task.id), at_cursor and lane == self.lane, width, height >= 26
-            )
+            chosen = at_cursor and lane == self.lane
+            return card(task, self.state, self.efforts.get(task.id), chosen, width, roomy=height >= 26)
 
         blank = fit((), width)
         cards = cursor.lines(height - self._heading_lines, draw)

@@ -59,7 +59,7 @@ class Stats(View):
         lines = self._page(self.data, self.state.summary, width, height)
         self._last_top = max(0, len(lines) - height)
         self._scroll(0)
-        return lines[self._top :]
+        return lines[self._top : self._top + height]
 
     def _page(self, data: stats.Stats, summary: Summary, width: int, height: int) -> list[Line]:
         widths = shares(width, 2) if width >= 76 else [width, width]
