@@ -33,6 +33,7 @@ class Backend:
         self.writer = Writer(self._link)
         self._writers = [self.writer]
         self._errands: list[Writer] = []  # those that a key waits for
+        self.writes = 0  # how many it has been asked for
         self.after_write: Callback = ignore
         self.app, self._failed = app, failed
         self._watch = Watch(self._link, self.readers)
@@ -101,6 +102,7 @@ class Backend:
         if self.state.read_only:
             refused(Forbidden("This dashboard is read-only"))
         else:
+            self.writes += 1
             self.writer.submit(work, done, refused, self.after_write)
 
     def report(self, error: TamError) -> None:

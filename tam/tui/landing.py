@@ -83,20 +83,20 @@ def drain(backend: Backend) -> None:
         backend.lander.submit(lambda: _land(session), ended, backend.report, finish)
 
 
-def follow(backend: Backend, task: TaskRow) -> None:
+def follow(backend: Backend, task_id: int) -> None:
     """Get a task's accepted work landed, and say so when it has landed or been sent back."""
     session = backend.state.session
 
-    def show(latest: TaskRow) -> None:
-        if latest.landing_state == "waiting":
+    def show(task: TaskRow) -> None:
+        if task.landing_state == "waiting":
             return
         backend.close_reader(reader)
-        if latest.landing_state == "landed":
-            commit = (latest.landed_commit or "")[:8]
-            backend.app.notify(f"Landed {named(task)}\non {latest.landing_target} as {commit}")
+        if task.landing_state == "landed":
+            commit = (task.landed_commit or "")[:8]
+            backend.app.notify(f"Landed {named(task)}\non {task.landing_target} as {commit}")
         else:
-            backend.app.notify(f"{named(task)} did not land. {latest.note or ''}", severity="warning")
+            backend.app.notify(f"{named(task)} did not land. {task.note or ''}", severity="warning")
 
-    reader = backend.open_reader(lambda: job(lambda: read_task(session, task.id), show, ignore))
+    reader = backend.open_reader(lambda: job(lambda: read_task(session, task_id), show, ignore))
     reader.ask()
     drain(backend)

@@ -103,7 +103,7 @@ class MainScreen(Screen[None]):
         self.moved(opened=event.opened)
 
     def repaint(self) -> None:
-        for widget in (*self._bars, self.view, self.detail):
+        for widget in (self.view, self.detail, *self._bars):
             widget.repaint()
 
     def reload(self) -> None:
@@ -225,7 +225,7 @@ class MainScreen(Screen[None]):
         self._open_task(state.reading)
         if had_tasks != bool(summary.total):
             self._arrange()
-        for widget in (*self._bars, view):
+        for widget in (view, *self._bars):  # in this order, since the hints tell what the view had no room for
             widget.repaint()
 
     def _show_trouble(self, error: TamError) -> None:

@@ -49,7 +49,7 @@ class State:
     away_since: int | None = None
     saving: bool = False  # the dialog in front waits for its write
     warned_of: tuple[str, float | None] | None = None  # what quitting has asked about, and since when it has waited
-    marked: dict[int, TaskRow] = field(default_factory=dict)  # each as it was when marked
+    marked: dict[int, Detail] = field(default_factory=dict)  # each as it was when marked
     deleted: list[list[int]] = field(default_factory=list)  # by deletion, the latest last
 
     @property
@@ -65,6 +65,11 @@ class State:
     @property
     def task(self) -> TaskRow | None:
         return self.detail.task if self.detail else None
+
+    @property
+    def targets(self) -> list[Detail]:
+        """What a command for several tasks acts on: the marked ones, or else the selected one."""
+        return list(self.marked.values() or filter(None, [self.detail]))
 
     @property
     def reasons(self) -> dict[int, Reason]:
@@ -94,8 +99,8 @@ class State:
             return False
         if command.verb is None:
             return self._has_subject(command.name)
-        tasks = self.marked.values() if self.marked and command.many else filter(None, [self.task])
-        return any(self._allows(task, command.verb) for task in tasks)
+        subjects = self.targets if command.many else filter(None, [self.detail])
+        return any(self._allows(each.task, command.verb) for each in subjects)
 
     def _has_subject(self, name: str) -> bool:
         task = self.task

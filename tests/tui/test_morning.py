@@ -114,6 +114,28 @@ async def test_an_option_is_not_given_to_a_question_that_has_just_taken_anothers
     assert web.human("status")["attention_total"] == 1
 
 
+async def test_a_look_that_decided_nothing_leaves_the_next_item_guarded(web, monkeypatch):
+    monkeypatch.setattr("tam.tui.dialogs.inbox._REACTION_SECONDS", 60)
+    for text in ("First?", "Second?"):
+        web.agent("ada")("task.ask", id=web.add(), text=text, options=["Yes"])
+    async with dashboard(web.human) as screen:
+        await screen.press("!", "A", "escape")
+        web.human("task.answer", id=1, text="No")
+        await screen.press("1")
+        assert web.human("status")["attention_total"] == 1
+        await screen.sees("Nothing was done", "Second?")
+
+
+async def test_a_run_with_no_worktrees_is_not_given_a_branch_to_land_on(web):
+    web.add("Work")
+    async with dashboard(web.human) as screen:
+        await screen.press("R", "p")
+        await screen.fill(None, "true", None, None, None, "main", then="shift+tab")
+        assert "--into main" in await screen.picture()
+        await screen.press("n")
+        assert "--into" not in await screen.picture() and "needs worktrees" in screen.text
+
+
 async def test_steering_a_run_on_each_database(database):
     with night(database, None) as run:
         run.clock[0] -= 600
@@ -212,7 +234,8 @@ def saved_by_a_run(run, title):
 
 
 async def test_finishing_by_hand_offers_to_land_the_work_that_a_run_saved(run, monkeypatch):
-    monkeypatch.setattr("tam.tui.landing.drain", lambda _: None)
+    drains = []
+    monkeypatch.setattr("tam.tui.landing.drain", drains.append)
     for title in ("wanted", "unwanted"):
         saved_by_a_run(run, title)
     async with dashboard(run.board.human) as screen:
@@ -225,6 +248,26 @@ async def test_finishing_by_hand_offers_to_land_the_work_that_a_run_saved(run, m
             await screen.sees(f"Finished #{task_id}")
     assert (run.board.task(1)["state"], landings.get(run.person, 1).branch) == ("submitted", "tam/task-1")
     assert (run.board.task(2)["state"], landings.get(run.person, 2)) == ("completed", None)
+    assert len(drains) == 1
+
+
+@pytest.mark.parametrize("keys", ["d", "md"], ids=["selected", "marked"])
+async def test_finishing_by_hand_offers_the_work_of_an_attempt_before_the_latest(run, keys):
+    saved_by_a_run(run, "mended")
+    for verb in ("claim", "release"):
+        run.board.agent("ada")(f"task.{verb}", id=1)
+    run.board.add("Other")
+    async with dashboard(run.board.human) as screen:
+        await screen.press("escape", *keys)
+        assert "land it" in screen.text and run.board.task(1)["state"] == "planned"
+
+
+async def test_reopening_landed_work_says_that_its_commit_stays(run):
+    run.land("Landed")
+    async with dashboard(run.board.human) as screen:
+        await screen.press("escape", "o")
+        await screen.sees("Reopened #1")
+        assert f"Its commit {git.git('rev-parse', 'tam/main')[:12]} is still" in screen.text
 
 
 def test_finishing_on_the_command_line_names_the_work_that_stays_behind(run):

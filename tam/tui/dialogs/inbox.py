@@ -53,7 +53,7 @@ class Inbox(Dialog):
         self._select, self._total, self._loaded = select, 0, False
         self._target: TargetStatus | None = None
         self._slid_at: float | None = None  # when someone else last took the chosen item away
-        self._acted = False  # the next change of the list is the person's own doing
+        self._writes = backend.writes  # after another, an item's going is the person's own doing
         self._reader = backend.open_reader(self._job)
         self._target_reader = backend.open_reader(self._target_job)  # apart, so that git never holds the list up
 
@@ -98,7 +98,8 @@ class Inbox(Dialog):
         self.list.styles.height = max(1, min(len(keys), _MOST_LISTED, height // 4))
         self.list.show([inbox_items.row(item, self.state.now) for item in self.items], min(100, width - 4), row)
         if before and before.key not in keys:
-            self._slid_at, self._acted = None if self._acted else time.monotonic(), False
+            own_doing = self.backend.writes > self._writes or (before.reason == "not_landed" and self.state.landings)
+            self._slid_at, self._writes = None if own_doing else time.monotonic(), self.backend.writes
         if was_empty != (not keys):
             self._target_reader.ask()
         self.on_option_list_option_highlighted()
@@ -168,7 +169,6 @@ class Inbox(Dialog):
         if slid_at and time.monotonic() - slid_at < _REACTION_SECONDS:
             self.notify("Nothing was done: someone else has just dealt with that", severity="error")
             return None
-        self._acted = True
         return None if item and item.task and item.task.id != self.state.selected else item
 
     async def action_run(self, name: str) -> None:

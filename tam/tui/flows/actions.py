@@ -40,24 +40,11 @@ _at_once("heartbeat", "Renewed the lease on", lifecycle.heartbeat)
 
 
 def _may_leave_work(main: MainScreen) -> bool:
-    """Whether a target may have commits that no queue has. Only the selected task's attempt is at hand."""
-    shown = main.state.page.detail if main.state.page else None
-
-    def may_have(task: TaskRow) -> bool:
-        if task.state == "submitted":
-            return False
-        if task.landing_state == "returned":
-            return True
-        if shown is None or shown.task.id != task.id:
-            return task.run_id is not None
-        has_landed = shown.landing is not None and shown.landing.attempt == task.attempt
-        return bool(shown.attempt and shown.attempt.branch) and not has_landed
-
-    return any(map(may_have, targets(main)))
+    return any(each.may_leave_work for each in main.state.targets)
 
 
 def _finishing(main: MainScreen, advice: str = "") -> Dialog:
-    session, fields, queued = main.state.session, list(_RESULT_FIELDS), set()
+    session, fields = main.state.session, list(_RESULT_FIELDS)
     if _may_leave_work(main):
         advice = f"{advice} Its branch may hold work that has not landed.".strip()
         if not main.state.remote:
@@ -67,15 +54,12 @@ def _finishing(main: MainScreen, advice: str = "") -> Dialog:
     def finish(task: TaskRow, values: Values) -> ActionReply:
         branch = branch_left_behind(session, task.id) if values.get("its_work") == _LAND else None
         deliverables = values["deliverables"].splitlines()
-        reply = lifecycle.done(session, task.id, summary=values["summary"], deliverables=deliverables, branch=branch)
-        if branch:
-            queued.add(task.id)
-        return reply
+        return lifecycle.done(session, task.id, summary=values["summary"], deliverables=deliverables, branch=branch)
 
-    def follow(finished: list[TaskRow]) -> None:
-        for task in finished:
-            if task.id in queued:
-                landing.follow(main.backend, task)
+    def follow(replies: list[ActionReply]) -> None:
+        for reply in replies:
+            if reply["task"]["state"] == "submitted":  # until its branch has landed
+                landing.follow(main.backend, reply["task"]["id"])
 
     return ask(main, "done", "Finished", fields, finish, advice, follow)
 

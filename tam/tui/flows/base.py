@@ -32,13 +32,11 @@ def selected(main: MainScreen) -> Detail:
 
 
 def targets(main: MainScreen) -> list[TaskRow]:
-    """Give the tasks that a command acts on: the marked ones, or else the selected one."""
-    return list(main.state.marked.values()) or [selected(main).task]
+    return [each.task for each in main.state.targets]
 
 
 class _Outcome(NamedTuple):
-    done: list[TaskRow]
-    unblocked: list[int]
+    replies: list[ActionReply]
     refusals: dict[int, TamError]
 
 
@@ -50,28 +48,35 @@ class _Batch:
         self.were_marked = bool(main.state.marked)
 
     def run(self, call: Callable[[TaskRow], ActionReply]) -> _Outcome:
-        outcome = _Outcome([], [], {})
+        outcome = _Outcome([], {})
         for task in self.tasks:
             try:
-                reply = call(read_task(self.session, task.id) if self.were_marked else task)
-                outcome.unblocked.extend(reply.get("unblocked", ()))
-                outcome.done.append(task)
+                outcome.replies.append(call(read_task(self.session, task.id) if self.were_marked else task))
             except TamError as refusal:
                 outcome.refusals[task.id] = refusal
-        if not outcome.done:
+        if not outcome.replies:
             raise next(iter(outcome.refusals.values()))
         return outcome
 
     def announce(self, outcome: _Outcome) -> None:
-        marked, done = self.main.state.marked, outcome.done
-        for task in done:
-            marked.pop(task.id, None)
-        lines = [f"{self.words} {named(done[0]) if len(done) == 1 else counted(len(done), 'task')}"]
-        lines += [f"Now ready: {id_list(outcome.unblocked, 8)}"] if outcome.unblocked else []
-        for task_id, refusal in list(outcome.refusals.items())[:1]:
+        """Unmark the tasks that are done, and say what came of it."""
+        replies, refusals = outcome
+        for reply in replies:
+            self.main.state.marked.pop(reply["task"]["id"], None)
+        lines = [f"{self.words} {named_all(replies)}"]
+        if unblocked := [task_id for reply in replies for task_id in reply.get("unblocked", ())]:
+            lines.append(f"Now ready: {id_list(unblocked, 8)}")
+        if refusals:
+            task_id, refusal = next(iter(refusals.items()))
             reason = self.main.backend.redacted(refusal.message)
-            lines.append(f"Still marked: {id_list(list(outcome.refusals), 8)}. #{task_id}: {reason}")
-        self.main.notify("\n".join(lines), severity="warning" if outcome.refusals else "information")
+            lines.append(f"Still marked: {id_list(list(refusals), 8)}. #{task_id}: {reason}")
+        notices = [f"#{reply['task']['id']}: {reply['notice']}" for reply in replies if "notice" in reply]
+        self.main.notify("\n".join(lines + notices), severity="warning" if refusals or notices else "information")
+
+
+def named_all(replies: Sequence[ActionReply]) -> str:
+    """Name the task that was acted on, or count several."""
+    return named(replies[0]["task"]) if len(replies) == 1 else counted(len(replies), "task")
 
 
 def act(main: MainScreen, words: str, call: Callable[[TaskRow], ActionReply]) -> None:
@@ -87,7 +92,7 @@ def ask(
     fields: Sequence[Field],
     call: Callable[[TaskRow, Values], ActionReply],
     advice: str = "",
-    then: Callable[[list[TaskRow]], object] = ignore,
+    then: Callable[[list[ActionReply]], object] = ignore,
 ) -> Form[_Outcome]:
     """Make a form that calls an operation on the tasks that were the targets when it opened."""
     batch = _Batch(main, words)
@@ -97,7 +102,7 @@ def ask(
 
     def done(outcome: _Outcome) -> None:
         batch.announce(outcome)
-        then(outcome.done)
+        then(outcome.replies)
 
     return Form(main.backend, verb.split()[0].title(), about(batch.tasks, advice), fields, submit, done, verb)
 

@@ -8,11 +8,11 @@ from tam.service import Session
 from tam.service.actions import ActionReply
 from tam.service.operations import tasks
 from tam.service.queries.dashboard.detail import read_task
-from tam.text import checked_tags, clip, counted
+from tam.text import checked_tags, clip
 from tam.tui.commands import COMMANDS
 from tam.tui.dialogs.base import Dialog
 from tam.tui.dialogs.form import Field, Form, Values
-from tam.tui.flows.base import Flows, about, act, ask, holders, ids_in, one_id, selected, targets
+from tam.tui.flows.base import Flows, about, act, ask, holders, ids_in, named_all, one_id, selected, targets
 from tam.tui.labels import named
 from tam.tui.screen import MainScreen
 
@@ -191,17 +191,17 @@ async def delete(main: MainScreen) -> Dialog:
     session, holder = main.state.session, holders(targets(main))
     advice = f"{holder} holds it. " * bool(holder) + f"Afterwards, {COMMANDS['undo'].key} undoes this."
 
-    def remember(deleted: list[TaskRow]) -> None:
-        main.state.deleted.append([task.id for task in deleted])
+    def remember(replies: list[ActionReply]) -> None:
+        main.state.deleted.append([reply["task"]["id"] for reply in replies])
 
     return ask(main, "delete", "Deleted", [], lambda task, _: tasks.delete(session, task.id), advice, remember)
 
 
 def _restored(main: MainScreen, replies: list[ActionReply]) -> None:
-    task, ids = replies[-1]["task"], {reply["task"]["id"] for reply in replies}
+    ids = {reply["task"]["id"] for reply in replies}
     main.state.deleted = [left for group in main.state.deleted if (left := [each for each in group if each not in ids])]
-    main.view.reveal(task["id"])
-    main.notify(f"Restored {named(task) if len(ids) == 1 else counted(len(ids), 'task')}")
+    main.view.reveal(replies[-1]["task"]["id"])
+    main.notify(f"Restored {named_all(replies)}")
 
 
 @FLOWS.add("undo")

@@ -39,8 +39,8 @@ async def back(main: MainScreen) -> None:
 
 @FLOWS.add("mark")
 async def mark(main: MainScreen) -> None:
-    if (task := main.state.task) and not main.state.marked.pop(task.id, None):
-        main.state.marked[task.id] = task
+    if (detail := main.state.detail) and not main.state.marked.pop(detail.task.id, None):
+        main.state.marked[detail.task.id] = detail
     if not main.state.reading:
         await main.move("down")
     main.repaint()

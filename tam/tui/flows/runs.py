@@ -41,6 +41,9 @@ def _options(last: RunOptions, values: Values) -> RunOptions:
     except ValueError as error:
         raise Invalid(f"the command cannot be read: {error}") from None
     client, lands = None if values["agent"] == _PROGRAM else values["agent"], values["worktrees"] == "yes"
+    into = values["land_on"].strip() or None
+    if into and not lands:
+        raise Invalid(f"landing on {into} needs worktrees; choose them, or empty the branch")
     if not lands:
         last = replace(last, copy=(), setup=None, remote=None)
     return replace(
@@ -50,8 +53,8 @@ def _options(last: RunOptions, values: Values) -> RunOptions:
         allow=last.allow if client else (),
         workers=_count(values["workers"]),
         check=values["check"].strip() or None,
-        worktree=lands and not values["land_on"].strip(),
-        into=values["land_on"].strip() or None,
+        worktree=lands and not into,
+        into=into,
         budget=_number(values["budget"], "the budget"),
     )
 

@@ -119,7 +119,7 @@ class Review(Work):
         lands = task.landing_state == "in_review" and self.outcome == "completed"
         self._close_with(f"Accepted {named(task)}" + "\nIt is queued to land" * lands)
         if lands:
-            landing.follow(self.backend, task)
+            landing.follow(self.backend, task.id)
 
     def _rejected(self, _: None) -> None:
         self._close_with(f"Rejected {named(self.detail.task)}")

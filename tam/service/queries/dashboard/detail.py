@@ -13,6 +13,7 @@ from tam.service.queries.dashboard import read_model
 from tam.service.queries.dashboard.effort import Effort, efforts_of
 from tam.service.queries.events import LATEST, StoredEvent, events_of, latest_events, select_events
 from tam.service.queries.landings import Landing, landing_of
+from tam.service.queries.left_behind import left_behind_notice
 from tam.service.queries.questions import QuestionReply, questions_of
 from tam.store import Tx
 from tam.store.models import LIVE, TELLING, Event, Link, Task
@@ -36,6 +37,7 @@ class Detail(NamedTuple):
     attempt: AttemptRow | None  # the latest
     effort: Effort | None
     landing: Landing | None
+    may_leave_work: bool  # marking it as done may leave commits on a branch that no queue has
 
     @property
     def has_commit(self) -> bool:
@@ -97,4 +99,7 @@ def read_detail(tx: Tx, project_id: int, task_id: int, known: Detail | None = No
         history, questions = latest_events(tx, task_id, history=True), questions_of(tx, task_id)
     attempt = next(iter(attempts_of(tx, task_id, task.attempt)), None) if task.attempt else None
     landing = landing_of(tx, task_id) if task.landing_state else None
-    return Detail(task, links, comments, history, questions, attempt, efforts_of(tx, [task]).get(task_id), landing)
+    is_being_made = attempt and attempt.ended is None and attempt.branch
+    may_leave_work = bool((attempt or landing) and (is_being_made or left_behind_notice(tx, task_id)))
+    effort = efforts_of(tx, [task]).get(task_id)
+    return Detail(task, links, comments, history, questions, attempt, effort, landing, may_leave_work)
