@@ -14,7 +14,7 @@ from tam.text import counted
 from tam.tui.backend import Backend
 from tam.tui.labels import named
 from tam.tui.lines import Line
-from tam.tui.threads import job
+from tam.tui.threads import ignore, job
 
 if TYPE_CHECKING:
     from tam.runs.landing.on_demand import TargetStatus
@@ -33,12 +33,8 @@ def read_target(session: Session) -> "TargetStatus | None":
 
 
 def target_line(target: "TargetStatus") -> Line:
-    if target.ahead:
-        return (
-            (target.into, "bold cyan"),
-            (f": {counted(target.ahead, 'task')} not on {target.users_branch}", "amber"),
-        )
-    return ((target.into, "bold cyan"), (f": all on {target.users_branch}", "muted"))
+    words, tone = (f"{counted(target.ahead, 'task')} not", "amber") if target.ahead else ("all", "muted")
+    return ((target.into, "bold cyan"), (f": {words} on {target.users_branch}", tone))
 
 
 def _land(session: Session) -> list[Landing]:
@@ -84,24 +80,23 @@ def drain(backend: Backend) -> None:
 
     if not (state.remote or state.read_only or (state.summary and state.summary.has_runner)):
         state.landings += 1
-        backend.lander.submit(job(lambda: _land(session), ended, backend.report), finish)
+        backend.lander.submit(lambda: _land(session), ended, backend.report, finish)
 
 
-def follow(backend: Backend, task: TaskRow) -> None:
+def follow(backend: Backend, task_id: int) -> None:
     """Get a task's accepted work landed, and say so when it has landed or been sent back."""
     session = backend.state.session
 
-    def show(latest: TaskRow) -> None:
-        if latest.landing_state == "waiting":
+    def show(task: TaskRow) -> None:
+        if task.landing_state == "waiting":
             return
         backend.close_reader(reader)
-        if latest.landing_state == "landed":
-            backend.app.notify(
-                f"Landed {named(task)}\non {latest.landing_target} as {(latest.landed_commit or '')[:8]}"
-            )
+        if task.landing_state == "landed":
+            commit = (task.landed_commit or "")[:8]
+            backend.app.notify(f"Landed {named(task)}\non {task.landing_target} as {commit}")
         else:
-            backend.app.notify(f"{named(task)} did not land. {latest.note or ''}", severity="warning")
+            backend.app.notify(f"{named(task)} did not land. {task.note or ''}", severity="warning")
 
-    reader = backend.open_reader(lambda: job(lambda: read_task(session, task.id), show, lambda _: None))
+    reader = backend.open_reader(lambda: job(lambda: read_task(session, task_id), show, ignore))
     reader.ask()
     drain(backend)

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tam.engine.task import TaskRow
 from tam.errors import Invalid, TamError
 from tam.service.actions import ActionReply
-from tam.service.queries.dashboard.detail import read_task
+from tam.service.queries.dashboard.detail import Detail, read_task
 from tam.text import clip, counted
-from tam.tui.commands import COMMANDS
 from tam.tui.dialogs.base import Dialog
 from tam.tui.dialogs.form import Field, Form, Values
 from tam.tui.labels import id_list, named
 from tam.tui.screen import MainScreen
+from tam.tui.threads import ignore
 
 Flow = Callable[[MainScreen], Awaitable[Dialog | None]]  # it gives the dialog to open, if there is one
 
@@ -25,53 +25,58 @@ class Flows(dict[str, Flow]):
         return lambda flow: self.setdefault(name, flow)
 
 
-def selected(main: MainScreen) -> TaskRow:
-    """Give the selected task. A command with a verb is offered only when there is one."""
-    assert main.state.task is not None
-    return main.state.task
+def selected(main: MainScreen) -> Detail:
+    """Give the selected task. A command that needs one is offered only when there is one."""
+    assert main.state.detail is not None
+    return main.state.detail
 
 
-def targets(main: MainScreen, *, one: bool = False) -> list[TaskRow]:
-    """Give the tasks that a command acts on: the marked ones, or else the selected one."""
-    return list(main.state.marked.values()) if main.state.marked and not one else [selected(main)]
+def targets(main: MainScreen) -> list[TaskRow]:
+    return [each.task for each in main.state.targets]
 
 
 class _Outcome(NamedTuple):
-    done: list[TaskRow]
-    unblocked: list[int]
+    replies: list[ActionReply]
     refusals: dict[int, TamError]
 
 
 class _Batch:
     """Calls an operation on each target. It is refused only if every call is."""
 
-    def __init__(self, main: MainScreen, words: str, one: bool = False) -> None:
-        self.main, self.words, self.session, self.tasks = main, words, main.state.session, targets(main, one=one)
-        self.were_marked = bool(main.state.marked) and not one
+    def __init__(self, main: MainScreen, words: str) -> None:
+        self.main, self.words, self.session, self.tasks = main, words, main.state.session, targets(main)
+        self.were_marked = bool(main.state.marked)
 
     def run(self, call: Callable[[TaskRow], ActionReply]) -> _Outcome:
-        outcome = _Outcome([], [], {})
+        outcome = _Outcome([], {})
         for task in self.tasks:
             try:
-                reply = call(read_task(self.session, task.id) if self.were_marked else task)
-                outcome.unblocked.extend(reply.get("unblocked", ()))
-                outcome.done.append(task)
+                outcome.replies.append(call(read_task(self.session, task.id) if self.were_marked else task))
             except TamError as refusal:
                 outcome.refusals[task.id] = refusal
-        if not outcome.done:
+        if not outcome.replies:
             raise next(iter(outcome.refusals.values()))
         return outcome
 
     def announce(self, outcome: _Outcome) -> None:
-        marked, done = self.main.state.marked, outcome.done
-        for task in done:
-            marked.pop(task.id, None)
-        lines = [f"{self.words} {named(done[0]) if len(done) == 1 else counted(len(done), 'task')}"]
-        lines += [f"Now ready: {id_list(outcome.unblocked, 8)}"] if outcome.unblocked else []
-        for task_id, refusal in list(outcome.refusals.items())[:1]:
+        """Unmark the tasks that are done, and say what came of it."""
+        replies, refusals = outcome
+        for reply in replies:
+            self.main.state.marked.pop(reply["task"]["id"], None)
+        lines = [f"{self.words} {named_all(replies)}"]
+        if unblocked := [task_id for reply in replies for task_id in reply.get("unblocked", ())]:
+            lines.append(f"Now ready: {id_list(unblocked, 8)}")
+        if refusals:
+            task_id, refusal = next(iter(refusals.items()))
             reason = self.main.backend.redacted(refusal.message)
-            lines.append(f"Still marked: {id_list(list(outcome.refusals), 8)}. #{task_id}: {reason}")
-        self.main.notify("\n".join(lines), severity="warning" if outcome.refusals else "information")
+            lines.append(f"Still marked: {id_list(list(refusals), 8)}. #{task_id}: {reason}")
+        notices = [f"#{reply['task']['id']}: {reply['notice']}" for reply in replies if "notice" in reply]
+        self.main.notify("\n".join(lines + notices), severity="warning" if refusals or notices else "information")
+
+
+def named_all(replies: Sequence[ActionReply]) -> str:
+    """Name the task that was acted on, or count several."""
+    return named(replies[0]["task"]) if len(replies) == 1 else counted(len(replies), "task")
 
 
 def act(main: MainScreen, words: str, call: Callable[[TaskRow], ActionReply]) -> None:
@@ -87,17 +92,17 @@ def ask(
     fields: Sequence[Field],
     call: Callable[[TaskRow, Values], ActionReply],
     advice: str = "",
-    then: Callable[[list[TaskRow]], object] = lambda _: None,
+    then: Callable[[list[ActionReply]], object] = ignore,
 ) -> Form[_Outcome]:
     """Make a form that calls an operation on the tasks that were the targets when it opened."""
-    batch = _Batch(main, words, one=verb in COMMANDS and not COMMANDS[verb].many)
+    batch = _Batch(main, words)
 
     def submit(values: Values) -> _Outcome:
         return batch.run(lambda task: call(task, values))
 
     def done(outcome: _Outcome) -> None:
         batch.announce(outcome)
-        then(outcome.done)
+        then(outcome.replies)
 
     return Form(main.backend, verb.split()[0].title(), about(batch.tasks, advice), fields, submit, done, verb)
 
