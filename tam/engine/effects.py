@@ -222,7 +222,10 @@ def delete(task: TaskRow, caller: Caller, request: Request, now: float) -> list[
 
 @_effect
 def restore(task: TaskRow, caller: Caller, request: Request, now: float) -> list[Step]:
-    return [_step("restore", task._replace(is_deleted=0), {})]
+    # A run ends the agent of a deleted task, so nobody would be at work under that lease.
+    abandoned = task.run_id is not None and task.lease_expires_at is not None
+    steps = release(task, caller, Request("release", note="Its deletion ended the attempt"), now) if abandoned else []
+    return [*steps, _step("restore", (steps[-1].task if steps else task)._replace(is_deleted=0), {})]
 
 
 @_effect

@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
 
 @statement
-def _completed_child(_: Dialect) -> Query:
+def completed_child(_: Dialect) -> Query:
     task = models.Task
     return (
         task.select(task.id)
@@ -66,7 +66,7 @@ def settle_groups(tx: Tx, groups: Iterable[int]) -> list[int]:
             request = Request("reopen", note="It has an unfinished child again")
         elif group.state not in ACTIONS["complete_group"].sources or group.gates or group.open_children:
             continue
-        elif tx.rows(_completed_child(), id=group.id):
+        elif tx.rows(completed_child(), id=group.id):
             request = Request("complete_group")
         else:
             continue

@@ -7,14 +7,12 @@ from tam.engine.attempts import CheckResult, update_attempt
 from tam.engine.loading import load_tasks
 from tam.engine.request import Request
 from tam.engine.task import TaskRow
-from tam.engine.transition import transition
+from tam.engine.transition import completed_child, transition
 from tam.service.core.session import Session
 from tam.service.queries.attempts import AttemptRow, attempts_of
-from tam.store import Tx, models
+from tam.store import Tx
 from tam.store.index.filters import task_filter
 from tam.store.index.ranges import first_picks
-from tam.store.models import LIVE
-from tam.store.statement import Dialect, Param, Query, statement
 from tam.text import to_json
 
 
@@ -33,12 +31,6 @@ class AttemptFacts(TypedDict, total=False):
     log: str | None
     heard: int | None
     silent_since: int | None
-
-
-@statement
-def _completed_child(_: Dialect) -> Query:
-    task = models.Task
-    return task.select(task.id).where(task.parent_id == Param("id"), LIVE, task.state == "completed").limit(1)
 
 
 def ready(session: Session, tags: Sequence[str], limit: int) -> list[TaskRow]:
@@ -62,7 +54,7 @@ def note_attempt(board: Session, task_id: int, number: int, /, **facts: Unpack[A
 
 
 def has_completed_child(session: Session, task_id: int) -> bool:
-    return bool(session.read(lambda tx: tx.rows(_completed_child(), id=task_id)))
+    return bool(session.read(lambda tx: tx.rows(completed_child(), id=task_id)))
 
 
 def block(session: Session, task_id: int, reason: str) -> TaskRow:

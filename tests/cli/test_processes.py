@@ -5,6 +5,8 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import typer
@@ -117,6 +119,18 @@ def test_json_calls_and_confirmations_import_nothing_heavy(web, arguments):
     modules = imported(web, *arguments)
     assert "peewee" in modules and not modules & {"rich", "textual", "psycopg", "starlette", "mcp"}
     assert "pydantic" not in modules or Version(typer.__version__) >= Version("0.29")  # the reason for the cap
+
+
+def test_a_command_that_only_reads_does_not_load_the_code_that_writes(web):
+    web.add()
+    for arguments in (["task", "list"], ["status"]):
+        modules = imported(web, *arguments, "--json")
+        assert "tam.engine.loading" in modules and not modules & {"tam.engine.request", "tam.store.index.rows"}
+
+
+def test_a_file_in_the_working_folder_cannot_stand_in_for_a_module(web):
+    Path("peewee.py").write_text("raise SystemExit(9)")
+    assert subprocess.run([sys.executable, "-m", "tam", "--version"], capture_output=True).returncode == 0
 
 
 def test_a_table_loads_only_the_character_widths_of_rich(web):

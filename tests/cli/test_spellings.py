@@ -44,7 +44,7 @@ def test_every_tool_is_a_command_under_its_own_name(tool, monkeypatch):
     monkeypatch.setattr("tam.cli.tree.invoke", lambda context, name, *_: invoked.append(name))
     operation = find_tool(tool["name"]).operation
     words = tool["name"].split("_")[1:]
-    if Catalog(()).find(".".join(words[:-1]), words[-1]).function.__module__ != "tam.cli.derive":
+    if Catalog().find(".".join(words[:-1]), words[-1]).function.__module__ != "tam.cli.derive":
         return  # written by hand, with options of its own
     for name, schema in tool["inputSchema"]["properties"].items():
         if name in operation.parameters:

@@ -468,6 +468,8 @@ class Turn(Model):
             self.fence()
             self.not_anothers()
             self.write(deleted=False)
+            if self.job.by_run and self.job.until is not None:
+                self.amend(state="planned", **FREE)
             self.linkable()
 
     def review_project(self, name, setting):

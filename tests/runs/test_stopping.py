@@ -51,6 +51,18 @@ def test_losing_the_task_ends_the_whole_tree(sqlite_board, agent, operation, arg
     assert stopped["cause"] == f"the task was {cause}" and failures(sqlite_board) == [0]
 
 
+def test_a_task_that_is_deleted_and_restored_is_taken_again_with_no_failure(sqlite_board):
+    sqlite_board.add()
+    with running(sqlite_board, FIRST_TIME_ONLY, watch=True) as started:
+        tree_processes()
+        sqlite_board.human("task.del", id=1)
+        wait_until(lambda: started.saw("stopped"))
+        assert sqlite_board.human("task.restore", id=1)["task"]["state"] == "planned"
+        wait_until(lambda: started.saw("submitted"))
+    attempts = sqlite_board.human("task.attempts", id=1)["attempts"]
+    assert [each["outcome"] for each in attempts] == ["deleted", "submitted"] and failures(sqlite_board) == [0]
+
+
 @pytest.mark.parametrize("operation", ["task.cancel", "task.reject"])
 def test_a_child_that_lingers_after_its_result_ends_once_that_is_void(sqlite_board, operation):
     sqlite_board.add()
