@@ -27,6 +27,7 @@ _MERGE_FILES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "SQUASH_MSG", "CHERRY_P
 _UNUSUAL_ENTRY = re.compile(rb"\0(?!H 100)(.) (\d+) (\w+) (\d)\t([^\0]+)")
 _DETACHED = "checkout: detached by tam"
 _MOST_PATHSPECS = 200
+_SEE_MODES = f"core.fileMode={os.name == 'posix'}"  # whatever the user has set, or a `chmod` would outlast a reset
 
 
 class Entry(NamedTuple):
@@ -73,7 +74,7 @@ class Checkout:
     def reset(self, commit: str) -> None:
         """Make the tracked files those of a commit, on a detached HEAD. Changes to them are discarded."""
         self.detach(commit)
-        self.git.run("reset", "--quiet", "--hard")
+        self.git.with_settings(_SEE_MODES).run("reset", "--quiet", "--hard")
 
     def switch(self, old: str, new: str) -> bool:
         """Like `reset`, for files that are those of `old`: it looks only at what differs. False if git refuses."""
@@ -145,7 +146,11 @@ class Checkout:
         """`untracked`, or None if a tracked file differs from the index."""
         with ThreadPoolExecutor(1) as thread:  # each goes over the whole tree
             untracked = thread.submit(self.untracked)
-            return None if self.git.fields("ls-files", "--modified", "-z") else untracked.result()
+            return (
+                None
+                if self.git.with_settings(_SEE_MODES).fields("ls-files", "--modified", "-z")
+                else untracked.result()
+            )
 
     def stamp(self) -> str:
         """A value that differs once git has written the index or moved HEAD."""

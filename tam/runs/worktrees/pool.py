@@ -20,7 +20,7 @@ from tam.runs.output import Output
 from tam.runs.worktrees import taking
 from tam.runs.worktrees.branches import PREFIX, Screened
 from tam.runs.worktrees.elsewhere import UsersCheckout
-from tam.runs.worktrees.git_wrapper import write_git_wrapper
+from tam.runs.worktrees.git_wrapper import SETTINGS_VARIABLE, write_git_wrapper
 from tam.runs.worktrees.history import stash_entries
 from tam.runs.worktrees.ports import reserved_port
 from tam.runs.worktrees.preparing import Preparation, Preparer, SetupFailed, check_out, working_folder
@@ -56,7 +56,8 @@ class AttemptWorktree:
         """Commit the work, once the attempt's processes have ended."""
         tip = self._worktree.usage.tip
         assert tip
-        saved = save(self._worktree, message, tip, self._hook, self.env)
+        hooks_env = {name: value for name, value in self.env.items() if name != SETTINGS_VARIABLE}
+        saved = save(self._worktree, message, tip, self._hook, hooks_env)
         self._is_saved = True
         return saved
 
@@ -167,9 +168,11 @@ class Pool:
                 )
             )
             path = os.pathsep.join([str(self._wrapper_folder), *os.get_exec_path(self._commands.env)])
+            settings = self._wrapper_folder / f"{worktree.path.name}.gitconfig"
+            stack.callback(settings.unlink, missing_ok=True)
             given = AttemptWorktree(
                 working_folder(worktree),
-                self._environment(worktree, port) | {"PATH": path},
+                self._environment(worktree, port) | {"PATH": path, SETTINGS_VARIABLE: str(settings)},
                 notice,
                 worktree,
                 self._hook,

@@ -4,7 +4,9 @@ import hashlib
 import os
 import posixpath
 import re
+import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +19,10 @@ from tam.runs.commands import Commands, Finished
 from tam.runs.output import Output
 from tam.runs.worktrees.copying import Copies
 from tam.runs.worktrees.editable import ImportFinder
+from tam.runs.worktrees.reads import TOP, Reads, copied, folders_of
 from tam.runs.worktrees.records import Prepared, Usage
 from tam.runs.worktrees.restoring import keep_spare, restore, signatures
-from tam.runs.worktrees.worktree import Worktree
+from tam.runs.worktrees.worktree import CHECK, Worktree
 
 SETUP_SECONDS = 3600.0
 # The files that say what a project depends on.
@@ -37,6 +40,8 @@ _MANIFEST = re.compile(
     )""",
     re.VERBOSE,
 )
+# An install reads these to describe the package, which is no sign that it builds the files beside them.
+_PACKAGE_NOTES = re.compile(r"README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|\.\w+ignore")
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ class Preparer:
         self._commands = commands
         self._copies = Copies(repository, preparation.copy, home)
         self._imports = ImportFinder(repository.root, preparation.check or "", commands.env, bool(preparation.setup))
+        words = re.split(r"""[\s;&|<>()='"]+""", preparation.setup or "")
+        self._named = {posixpath.normpath(repository.subfolder + word) for word in words}
 
     def prepare(
         self, worktree: Worktree, commit: str, env: Mapping[str, str], log: Output, as_saved: Usage | None = None
@@ -90,38 +97,69 @@ class Preparer:
         if not still_holds:
             self._copies.copy(files, worktree.path)
             new = Prepared(inputs, commit, copies=files, needs_spare=is_current or before.needs_spare)
+            # A tool with a cache of its own may not read again what it has read before.
+            new.sources = before.sources if before.inputs == inputs else []
             self._set_up(worktree, commit, new, env, log)
 
     def _set_up(self, worktree: Worktree, commit: str, new: Prepared, env: Mapping[str, str], log: Output) -> None:
-        setup, folder = self._preparation.setup, working_folder(worktree)
+        setup, folder, git = self._preparation.setup, working_folder(worktree), worktree.checkout.git
+        tracked, read = git.fields("ls-files", "-z"), set[str]()
         if setup:
             log.note(f"set-up: {setup}")
+            reads = Reads(worktree.path, tracked)
             finished = self._commands.run(setup, folder, log, env=env, timeout=SETUP_SECONDS)
             if not finished.passed:
                 raise SetupFailed(finished)
+            read = reads.found()
+            # An agent may do with an old build, but a check must not.
+            new.uses_every_file = not reads.leave_a_trace and worktree.path.name.startswith(CHECK)
+            git.run("update-index", "-q", "--refresh", ok=None)  # or git would write every file anew
             # What it did to tracked files, such as a lock file, is not the task's work, nor part of the commit.
             check_out(worktree, commit)
-        if b".py\0" in worktree.checkout.git.run("ls-files", "-z").stdout:
-            new.python_path, new.uses_every_file = self._imports.find(worktree.path, folder)
+        if any(path.endswith(".py") for path in tracked):
+            new.python_path, has_installed_copy = self._imports.find(worktree.path, folder)
+            new.uses_every_file |= has_installed_copy
         if setup or new.copies:
             # Python tells a changed source file only by its size and the second in which it was written.
             new.entries = sorted(entry for entry in _untracked(worktree) if not entry.endswith("__pycache__/"))
             new.files = dict(signatures(worktree.path, new.entries))
             if new.needs_spare:
                 keep_spare(worktree.path, new.files, worktree.spare)
+        if setup:
+            read |= copied(worktree.path, tracked, new.files.keys() - new.copies)
+            files = {path for path in read.intersection(tracked) if not self._is_input(path)}
+            # Many tools list folders that they take nothing from. A new file there would not be read either.
+            built_from = folders_of(path for path in files if not _PACKAGE_NOTES.match(posixpath.basename(path)))
+            new.sources = sorted({*new.sources, *files, *(built_from & read)})
         worktree.record_prepared(new)
 
+    def _is_input(self, path: str) -> bool:
+        """Whether the set-up depends on a path by its name alone: it is a manifest, or the command names it."""
+        return (
+            path in self._named or bool(_MANIFEST.fullmatch(posixpath.basename(path))) or "/requirements/" in f"/{path}"
+        )
+
     def _outdates_set_up(self, prepared: Prepared, commit: str) -> bool:
-        """Whether a commit differs from the set-up's in a manifest, a submodule, or a file that the command names."""
-        setup, subfolder = self._preparation.setup, self._repository.subfolder
-        if not setup or not prepared.commit or prepared.commit == commit:
+        """Whether a commit differs from the set-up's in a submodule, or in what the set-up read or would now read."""
+        if not self._preparation.setup or not prepared.commit or prepared.commit == commit:
             return False
-        named = {posixpath.normpath(subfolder + word) for word in re.split(r"""[\s;&|<>()='"]+""", setup)}
+        sources, git = set(prepared.sources), self._repository.git
+        folders = git.fields("ls-tree", "-r", "-d", "-z", "--name-only", prepared.commit) if sources else []
+        known = {f"{folder}/" for folder in folders}
+
+        def is_in_listing(new: str) -> bool:
+            """A new file shows in the nearest folder that was there before."""
+            return max(folders_of([new]) & known, key=len, default=TOP) in sources
+
         options = ("-r", "-z", "--ignore-submodules=none")
-        differing = self._repository.git.run("diff-tree", *options, prepared.commit, commit, "--", ok=None)
+        differing = git.run("diff-tree", *options, prepared.commit, commit, "--", ok=None)
         return bool(differing.status) or any(
-            prepared.uses_every_file or path in named or _is_manifest(path) or GITLINK in modes.lstrip(":").split()
-            for modes, path in zip(differing.fields[::2], differing.fields[1::2], strict=True)
+            prepared.uses_every_file
+            or self._is_input(path)
+            or path in sources
+            or GITLINK in facts.lstrip(":").split()
+            or (facts.endswith("A") and is_in_listing(path))
+            for facts, path in zip(differing.fields[::2], differing.fields[1::2], strict=True)
         )
 
 
@@ -177,24 +215,34 @@ def _attributes(worktree: Worktree) -> bytes:
     return file.read_bytes() if file.is_file() else b""
 
 
-def _is_manifest(path: str) -> bool:
-    return bool(_MANIFEST.fullmatch(path.rpartition("/")[2])) or "/requirements/" in f"/{path}"
-
-
 def _untracked(worktree: Worktree) -> set[str]:
-    """All that is in a worktree and in no commit. A folder with nothing tracked is one entry, ending in `/`."""
+    """All that is in a worktree and in no commit. A folder with nothing tracked is one entry, ending in `/`.
+
+    On its way it undoes each `chmod` of the rest, since git sees to nothing but a file's executable bit.
+    """
     found, links = set(worktree.checkout.untracked()), {".git"}
     for submodule in submodules(worktree.checkout):
         prefix = submodule.path.relative_to(worktree.path).as_posix()
         found.update(f"{prefix}/{entry}" for entry in submodule.untracked())
         links.add(f"{prefix}/.git")
     # Git lists no socket, no pipe, and no `.git` in a tracked folder.
-    folders = [""]
+    folders, plain = [""], stat.S_IMODE(worktree.excludes.stat().st_mode)  # as of any new file
     while folders:
         with os.scandir(f"{worktree.path}/{(folder := folders.pop())}") as entries:
             for entry in entries:
-                if entry.name == ".git" or not (entry.is_file() or entry.is_symlink() or entry.is_dir()):
+                is_folder = entry.is_dir(follow_symlinks=False)
+                path = folder + entry.name + "/" * is_folder
+                if entry.name == ".git" or not (is_folder or entry.is_file() or entry.is_symlink()):
                     found.add(folder + entry.name)
-                elif entry.is_dir(follow_symlinks=False) and f"{folder}{entry.name}/" not in found:
-                    folders.append(f"{folder}{entry.name}/")
+                elif path not in found and not entry.is_symlink():
+                    _reset_mode(entry, plain)
+                    folders += [path] * is_folder
     return found - links
+
+
+def _reset_mode(entry: os.DirEntry[str], plain: int) -> None:
+    mode = entry.stat().st_mode
+    wanted = plain | (plain & 0o444) >> 2 if stat.S_ISDIR(mode) or mode & stat.S_IXUSR else plain
+    if mode & 0o777 != wanted:
+        with suppress(OSError):  # some file systems have no modes
+            os.chmod(entry, wanted)

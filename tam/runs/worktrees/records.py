@@ -31,7 +31,8 @@ class Prepared:
 
     inputs: str = ""  # a digest of the options, and of the files to copy
     commit: str | None = None  # on which the set-up ran
-    uses_every_file: bool = False  # the set-up depends on more than the project's manifests
+    uses_every_file: bool = False  # any change outdates the set-up
+    sources: list[str] = field(default_factory=list)  # what it read beyond manifests; a folder's path ends in `/`
     entries: list[str] = field(default_factory=list)  # untracked paths; a folder's ends in `/`
     copies: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)  # the signature of each path in the entries

@@ -19,7 +19,7 @@ from tam.git.submodules import submodules
 from tam.runs.worktrees.branches import Screened
 from tam.runs.worktrees.conflicts import unresolved
 from tam.runs.worktrees.history import History, Refused, keep_abandoned_commits, read_history, stash_entries
-from tam.runs.worktrees.worktree import CACHE, Worktree
+from tam.runs.worktrees.worktree import Worktree, is_cache
 from tam.text import printable
 
 COPIED = "it was copied in from the user's checkout"
@@ -185,7 +185,7 @@ class _Saving:
         held |= dict.fromkeys(nested.difference(worktree.prepared.entries), screening.NESTED)
 
         marked = [path for path, why in held.items() if why == screening.MARKERS]
-        caches = [change.path for change in changes if change.is_new and CACHE.search(change.path)]
+        caches = [change.path for change in changes if change.is_new and is_cache(change.path)]
         left_out = [path for path in (*staged, *prepared, *caches) if path not in marked]
         checkout.unstage(left_out, history.parents[0])
         if marked:

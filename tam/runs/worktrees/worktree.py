@@ -6,7 +6,6 @@ the lock, so it lasts while its process is suspended and ends when that dies.
 """
 
 import os
-import re
 import secrets
 import time
 from collections.abc import Iterator
@@ -23,6 +22,7 @@ from tam.git.command import GitFailed, GitInterrupted
 from tam.git.repository import Repository
 from tam.git.submodules import work_in_submodules
 from tam.runs.worktrees.branches import PREFIX, short_digest, task_id_of
+from tam.runs.worktrees.reads import folders_of
 from tam.runs.worktrees.records import Prepared, Usage, read_record, write_record
 from tam.runs.worktrees.restoring import signatures
 from tam.settings.files import make_private_folder
@@ -30,8 +30,7 @@ from tam.settings.files import make_private_folder
 WORKER, CHECK = "worker-", "check-"
 JUST_NOW_SECONDS = 1.0
 # Never anyone's work, and a conflict in them would cost an agent's run.
-_CACHES = b"__pycache__/\n.DS_Store\n"
-CACHE = re.compile(r"(?:^|/)(?:__pycache__/|\.DS_Store\Z)")
+_CACHES = ("__pycache__", ".DS_Store")
 
 
 def worktrees_folder(repository: Repository, home: Path) -> Path:
@@ -45,7 +44,11 @@ def tams_worktrees(repository: Repository, home: Path) -> list["Worktree"]:
 
 
 def ignore_rules(repository: Repository) -> bytes:
-    return _CACHES + exclude_rules(repository.git)
+    return "".join(f"{name}\n" for name in _CACHES).encode() + exclude_rules(repository.git)
+
+
+def is_cache(path: str) -> bool:
+    return any(name in _CACHES for name in path.split("/"))
 
 
 class Worktree:
@@ -203,11 +206,10 @@ class Worktree:
 
     def is_from_preparing(self, path: str) -> bool:
         """Whether `--copy` or `--setup` made this file, and nothing has changed it since."""
-        above = (path[: end + 1] for end, letter in enumerate(path) if letter == "/")
-        if {path, *above}.isdisjoint(self.prepared.entries):
+        if {path, *folders_of([path])}.isdisjoint(self.prepared.entries):
             return False
         # Git writes to a repository's .git even when it only looks.
-        found = (each for each in signatures(self.path, [path]) if not ("/.git/" in each[0] or CACHE.search(each[0])))
+        found = (each for each in signatures(self.path, [path]) if not ("/.git/" in each[0] or is_cache(each[0])))
         return all(self.prepared.files.get(file) == signature for file, signature in found)
 
     def new_files(self, untracked: list[str]) -> list[str]:

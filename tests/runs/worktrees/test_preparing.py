@@ -69,6 +69,51 @@ def test_what_the_set_up_made_is_put_back_and_that_takes_one_more_set_up_in_all(
     assert not list(home.rglob("node_modules"))
 
 
+@pytest.mark.parametrize(
+    ("build", "is_fresh"),
+    [
+        ("grep -r . src | sort > made", "grep -r . src | sort | diff - made"),
+        (
+            "mkdir made; find src -type f -exec ln {} made ';'",
+            'test "$(grep -rh . made|sort)" = "$(grep -rh . src|sort)"',
+        ),
+    ],
+)
+def test_a_set_up_that_builds_the_source_runs_again_when_what_it_read_changes(bench, home, build, is_fresh):
+    bench.open(setup=f"echo run >> ~/setups; {build}")
+    for change in ({}, {"src/code": "two"}, {"src/sub/new": "three"}, {"src/code": None}, {"docs/page": "unread"}):
+        bench.check(is_fresh, commit(change))
+    assert setups(home) == 4
+
+
+def test_a_set_up_that_only_lists_the_source_does_not_run_again_for_it(bench, home):
+    commit({"package.json": "1", "README.md": "About"})
+    bench.open(setup=f"{INSTALL}; ls -R; cat READ*")
+    for change in ({}, {"src/code": "two", "src/new": "new", "new": "new"}):
+        bench.check("grep -r . src", commit(change))
+    assert setups(home) == 1
+
+
+def test_where_reads_leave_no_trace_the_set_up_runs_again_for_any_change(bench, home, monkeypatch):
+    monkeypatch.setattr(os, "utime", lambda *_, **__: None)
+    bench.open(setup="echo run >> ~/setups")
+    for change in ({}, {}, {"docs/page": "unread"}):
+        bench.check("true", commit(change))
+    assert setups(home) == 2
+
+
+@pytest.mark.parametrize("file_mode", ["true", "false"])
+def test_a_chmod_does_not_outlast_its_check_or_attempt(bench, file_mode):
+    script("tool", "true")
+    commit({"tool": "#!/bin/sh\n"})
+    git("config", "core.fileMode", file_mode)
+    modes = "ls -ld shared src src/code tool | cut -c-10"
+    before = bench.check(f"{modes}; chmod +x shared; chmod -x tool; chmod 400 src/code; chmod 750 src")
+    assert bench.check(modes) == before
+    bench.attempt("chmod +x shared; chmod -x tool")
+    bench.attempt("test ! -x shared; test -x tool", OTHER)
+
+
 def test_a_worktree_that_a_check_has_damaged_is_made_again(bench):
     bench.check("echo broken > $(git rev-parse --git-path index)")
     assert bench.check("cat shared") == "base"

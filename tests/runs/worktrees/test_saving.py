@@ -322,3 +322,37 @@ def test_commits_are_screened_though_their_unsaved_worktree_was_deleted(bench, w
     saved = bench.attempt("touch more")
     assert ".env: its name is usual for a secret" in saved.refusal
     assert added(saved) == ["more", "work"] and ".env" not in ever_added(BRANCH)
+
+
+def test_an_agents_git_settings_last_for_its_attempt_and_reach_no_one_else(bench, home):
+    git("remote", "add", "origin", "../theirs")
+    git("config", "--global", "user.email", "user@example.com")
+    script(".git/hooks/pre-commit", "! git config a.b")
+    files = [Path(".git/config"), home / ".gitconfig"]
+    before = [file.read_text() for file in files]
+    saved = bench.attempt(
+        """
+        git config user.name Agent; git -C src config --local --add core.hooksPath /none; git config --global a.b c
+        git config --type bool a.d yes; git config a.e f; git config --unset a.e; git config -f own a.g h
+        test "$(git config user.name) $(git config --get a.b) $(git config --type bool a.d)" = "Agent c true"
+        test "$(git config user.email) $(git remote get-url origin) $(git config a.e)" = "user@example.com ../theirs "
+        for change in "add other ../x" "set-url origin ../x" "rename origin x" "rm origin"; do
+            git remote $change && exit 1
+        done
+        unset GIT_AUTHOR_NAME; git add own; git commit -qm Mine; env -i PATH="$PATH" git config a.h i
+        """
+    )
+    assert saved.refusal is None and [file.read_text() for file in files] == before
+    assert (git("log", "-1", "--format=%an", saved.commit), added(saved)) == ("Agent", ["own"])
+    bench.attempt('test -z "$(git config user.name)"', OTHER)
+
+
+def test_an_agent_configures_other_repositories_and_homes_as_usual(bench):
+    bench.attempt(
+        """
+        git config a.mine b; other=$(mktemp -d -p ~); git init -q $other; test -z "$(git -C $other config a.mine)"
+        git -C $other config a.b one; git --git-dir=$other/.git config a.c two; git -C $other remote add three ../x
+        test $(grep -cE 'one|two|"three"' $other/.git/config) = 3
+        HOME=$other git config --global a.d four; grep four $other/.gitconfig
+        """
+    )
