@@ -10,6 +10,7 @@ from tam.engine.attempts import CheckResult
 from tam.errors import Conflict, TamError, Unavailable
 from tam.git.remotes import RemoteAway
 from tam.runs.agent import Agent, Answer, Job
+from tam.runs.budget import LEAST_USD
 from tam.runs.clients import Outage, Reader
 from tam.runs.commands import Commands, Stop
 from tam.runs.events import AboutAttempt
@@ -55,12 +56,14 @@ class Attempt:
         self.answer: Answer | None = None
         self.work: Work | None = None
         self._options, self._agent, self._commands, self._workspace = context
-        self._budget_usd = budget_usd
+        self.budget_usd = budget_usd  # its share of the run's
         self._log_name = new_log_name(hold.session.settings, hold.task_id, hold.attempt)
         self.log = attempt_log(hold.session.settings, hold.task_id, hold.attempt, self._log_name)
         self._stop, self._stop_agent = Stop(), Stop()
         self._overdue: Overdue | None = None
         self._is_log_named = False
+        self._spending = AttemptFacts(tokens=None, cost_usd=None, session=None)  # as on record
+        self._noting = threading.Lock()
         self.may_keep_connection = False
         self._output: Output | None = None
 
@@ -85,6 +88,15 @@ class Attempt:
         if not self._is_log_named:
             self.hold.note(log=self._log_name, branch=self.branch)
             self._is_log_named = True
+
+    def note_spending(self) -> None:
+        """Put what the client has spent so far in the attempt's record, where it outlasts a runner that is killed."""
+        with self._noting:  # so that an earlier count cannot replace the last
+            if reader := self.reader:
+                facts = AttemptFacts(tokens=reader.tokens_so_far(), cost_usd=reader.cost_usd, session=reader.session)
+                if facts != self._spending:
+                    self.hold.note(**facts)
+                    self._spending = facts
 
     def stop(self, cause: str) -> None:
         """End the attempt. Its work is saved, and not delivered."""
@@ -145,14 +157,13 @@ class Attempt:
                 self._options.template, hold.claim, check=check, branch=self.branch, returned=place.briefing or None
             )
             env = hold.variables(self._commands.database) | dict(place.env)
-            job = Job(prompt, place.folder, env, log, self._stop_agent, resume, self._budget_usd)
+            job = Job(prompt, place.folder, env, log, self._stop_agent, resume, self.budget_usd)
             self.folder = place.folder
             self._free_connection()
             try:
                 answer = self.answer = self._agent.run(self._commands, job, self._follow)
                 failure = self._agent.failure(answer, place.folder, hold.session.settings.folder)
-                if self._agent.is_client:  # before saving, which may fail or be cut short
-                    self._note(tokens=answer.tokens, cost_usd=answer.cost_usd, session=answer.session)
+                self._with_retries(self.note_spending)  # before saving, which may fail or be cut short
             finally:
                 title = one_line(hold.task["title"])
                 work = self.work = place.save(f"{title}\n\nTask {hold.task_id}, attempt {hold.attempt}.")
@@ -176,7 +187,7 @@ class Attempt:
         """The verdict, if the attempt is over for a reason other than its work."""
         if cause := self._stop.cause or self._commands.stop.cause or (state.ending and state.ending.words):
             return Verdict("stopped", cause)
-        has_worked = answer.finished.passed and work.changed
+        has_worked = state.has_question or (answer.finished.passed and work.changed)
         outage = answer.outage
         if outage and not self._agent.is_client:
             outage = outage.in_view_of(f"{self.hold.task['title']} {self.hold.task['description']}")
@@ -197,6 +208,8 @@ class Attempt:
             return Verdict("hung", failure)
         if self._overdue and self._overdue.kind != "silent":
             return Verdict("stopped", failure)
+        if self.budget_usd and answer.cost_usd and answer.cost_usd > self.budget_usd - LEAST_USD:
+            return Verdict("unpaid", f"it has spent its share of the budget, ${self.budget_usd:.2f}")
         # A client's log is full of its tools' output, which is of no use to the next attempt.
         output = "" if is_client else answer.finished.output
         return Verdict("failed", failure, output, suspect="agent", cannot_run=answer.finished.cannot_run)

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from tam import errors
 from tam.errors import TamError
@@ -24,6 +24,7 @@ from tam.text import to_json
 class Detached(TypedDict):
     run: int
     log: str  # its events, one JSON object a line
+    warnings: NotRequired[list[str]]
 
 
 def detach(settings: Settings, options: RunOptions) -> Detached:
@@ -40,7 +41,8 @@ def detach(settings: Settings, options: RunOptions) -> Detached:
     with child.stdout:
         answer = json.loads(child.stdout.readline() or "{}")
     if "run" in answer:
-        return {"run": answer["run"], "log": answer["log"]}
+        started = Detached(run=answer["run"], log=answer["log"])
+        return started | {"warnings": answer["warnings"]} if answer["warnings"] else started
     child.wait()
     refusals = errors.Invalid, errors.NotFound, errors.MissingProject, errors.Forbidden, errors.Conflict
     kinds = {kind.code: kind for kind in refusals}
@@ -57,7 +59,7 @@ def _main() -> None:
             path = logs_folder(settings.home, settings.database) / f"run-{run_id}.log"
             log = stack.enter_context(create_log(path))
             remember_run(settings, options)
-            _write({"run": run_id, "log": str(path)})
+            _write({"run": run_id, "log": str(path), "warnings": runner.warnings})
             os.dup2(log.fileno(), sys.stdout.fileno())
 
         try:

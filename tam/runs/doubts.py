@@ -1,11 +1,13 @@
-"""Telling a provider's limit from a task whose own software ends with such words. Pure: the caller gives the time."""
+"""Telling a provider's refusal from a task whose own software ends with such words. Pure: the caller gives the time."""
+
+from tam.runs.clients import Outage
 
 _SOON_SECONDS = 60
 _LONGEST_LIMIT_SECONDS = 25 * 3_600  # a daily quota has been reset by then
 
 
 class Doubts:
-    """Follows the outages that are not certain."""
+    """Follows the limits that are not certain."""
 
     def __init__(self) -> None:
         self.singled_out: set[int] = set()  # another task went well soon after each of these met one
@@ -33,3 +35,25 @@ class Doubts:
 
     def have_outlasted_any_limit(self, now: float) -> bool:
         return now - self._began >= _LONGEST_LIMIT_SECONDS
+
+
+class KeyDoubts:
+    """Follows the words of a bad key, or of no credit, that are not certain. A key that is bad is bad for any task."""
+
+    def __init__(self) -> None:
+        self.held: dict[int, Outage] = {}  # these tasks wait until another has shown whose words they were
+        self._own: set[int] = set()
+        self._met: dict[int, float] = {}
+
+    def is_tasks_own(self, task_id: int, outage: Outage, ended: float, *, has_worked: bool) -> bool:
+        """Take an attempt that ended with such words. Unless they seem to be its task's, that task is now held."""
+        self._met[task_id] = ended
+        if has_worked or task_id in self._own:
+            return True
+        self.held[task_id] = outage
+        return False
+
+    def key_worked(self, ended: float) -> None:
+        """The agent of an attempt that ended then has worked."""
+        self._own |= {task_id for task_id, moment in self._met.items() if moment < ended}
+        self.held = {task_id: outage for task_id, outage in self.held.items() if task_id not in self._own}

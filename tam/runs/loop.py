@@ -93,7 +93,7 @@ class Loop:
         """Record the attempts that have ended, and what the merge queue has made of their work."""
         for attempt, verdict in self._workers.ended():
             if answer := attempt.answer:
-                self._budget.spend(attempt, answer.tokens, answer.cost_usd)
+                self._budget.spend(attempt, answer.tokens, answer.cost_usd, ran_out=verdict.kind == "unpaid")
             self._outcomes.record(attempt, verdict)
             if verdict.delivery == "queued":
                 self._queued.add(attempt, verdict)
@@ -135,11 +135,14 @@ class Loop:
             is_full = len(self._workers.attempts) >= self._pacing.workers(row.workers)
             if is_full or row.wanted == "pause" or self._budget.used_up(now) or not self._is_tried_out():
                 return
+            share = self._budget.share(row.workers, [each.budget_usd or 0 for each in self._workers.attempts])
+            if share == 0:
+                return
             if hold := self.picker.claim(worker, now):
                 self._waiting = None
                 self._budget.attempts += 1
                 self._remaining.tried.add(hold.task_id)
-                self._workers.start(hold, self._budget.usd_left, self._pacing.pauses)
+                self._workers.start(hold, share, self._pacing.pauses)
             elif not self._workers.has_chosen_names:  # nothing can be assigned to a made-up name
                 return
 
@@ -173,13 +176,17 @@ class Loop:
             other = attempt.hold.task
             if other["id"] in (task.id, *task.depends_on) or other["parent"] == task.id:
                 return True
-        return self._queued.awaits_event(task.id, self._clock.awake())
+        return task.id in self._outcomes.key_doubts.held or self._queued.awaits_event(task.id, self._clock.awake())
 
     def _wait_or_end(self) -> str | None:
         """Nothing is under way."""
         now, is_paused = self._clock.now(), self._record.row.wanted == "pause" or self._pacing.state == "paused"
         cannot_look = self._pacing.state == "paused" and self._pacing.reason == "remote_away"
         has_task = cannot_look or self._has_ready_task()
+        if self._outcomes.key_doubts.held and not (has_task or self._outcomes.retries.delayed(now)):
+            self._outcomes.settle_key_doubt()
+            self._clock.wake()
+            return None
         reason = None if has_task or self.picker.is_waiting else self._why_no_task()
         if reason and not self._options.watch and not (reason == "held" and self._remaining.more_may_come()):
             return reason

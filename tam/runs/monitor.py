@@ -9,6 +9,7 @@ from tam.runs.timeouts import AgentTimeouts
 
 _LOOK_AT_FILES_SECONDS = 30
 _NOTE_SECONDS = 15
+_SPENDING_SECONDS = 1
 
 
 class AttemptMonitor:
@@ -26,6 +27,7 @@ class AttemptMonitor:
         self._files_seen = time.time()  # by the file system's clock
         self._looked_at_files = self._noted = timeouts.heard
         self._is_flagged = False
+        self._spending_due = 0.0
 
     def look(self, now: float) -> None:
         """`now` is the time for which the machine has been awake."""
@@ -47,6 +49,7 @@ class AttemptMonitor:
             timeouts.see(now, is_done=is_done, outage=reader.outage)
             if overdue := timeouts.overdue(now):
                 attempt.end_agent(overdue)
+            self._note_spending(now)
         if ending is None:
             self._tell_board(now)
 
@@ -54,6 +57,13 @@ class AttemptMonitor:
         """How long the agent has gone on, if it is meeting no outage."""
         reader = self._attempt.reader
         return 0 if self._agent_began is None or (reader and reader.outage) else now - self._agent_began
+
+    def _note_spending(self, now: float) -> None:
+        """That can mean reading a long transcript, so it gets only a small share of the time."""
+        if now >= self._spending_due:
+            began = time.monotonic()
+            self._attempt.note_spending()
+            self._spending_due = now + min(max(_SPENDING_SECONDS, 100 * (time.monotonic() - began)), _NOTE_SECONDS)
 
     def _look_at_files(self, now: float) -> None:
         """That takes a walk through the folder, so it is done only when there is no other sign."""

@@ -8,10 +8,9 @@ from contextlib import suppress
 from tam.errors import Conflict, NotFound, Unavailable
 from tam.rules import FAILURES_BEFORE_BLOCK
 from tam.runs.attempt import Attempt
-from tam.runs.budget import Budget
 from tam.runs.clients import Outage
 from tam.runs.clock import Clock
-from tam.runs.doubts import Doubts
+from tam.runs.doubts import Doubts, KeyDoubts
 from tam.runs.events import Outcome, Report
 from tam.runs.held_task import Ending
 from tam.runs.options import RunOptions
@@ -30,9 +29,7 @@ _NOT_AT_FAULT = "other tasks failed in the same way, so this one is not at fault
 class Outcomes:
     """Records attempts, in the run's own thread. A call that finds the database away can be made again."""
 
-    def __init__(
-        self, leader: Session, options: RunOptions, pacing: Pacing, budget: Budget, clock: Clock, report: Report
-    ) -> None:
+    def __init__(self, leader: Session, options: RunOptions, pacing: Pacing, clock: Clock, report: Report) -> None:
         self.counts: Counter[Outcome] = Counter()
         self.retries: Retries[Attempt] = Retries()
         self.suspect: Suspect | None = None  # of the failures in a row so far
@@ -40,11 +37,11 @@ class Outcomes:
         self._leader = leader
         self._options = options
         self._pacing = pacing
-        self._budget = budget
         self._clock = clock
         self._report = report
         self._releases: Counter[tuple[int, str]] = Counter()  # by task and kind; those that are no failures
         self._doubts = Doubts()
+        self.key_doubts = KeyDoubts()
         self._agent_has_worked = False
 
     def record(self, attempt: Attempt, verdict: Verdict) -> None:
@@ -54,8 +51,9 @@ class Outcomes:
             if verdict.delivery != "queued":
                 self.went_well(attempt)
             return
-        if verdict.outage and not (verdict.outage.is_certain or verdict.outage.is_permanent):
-            verdict = self._doubted(attempt, verdict.outage) or verdict
+        if verdict.outage and not verdict.outage.is_certain:
+            doubted = self._doubted_key if verdict.outage.is_permanent else self._doubted
+            verdict = doubted(attempt, verdict.outage) or verdict
         if verdict.outage:
             self.on_outage(verdict.outage, since=attempt.pauses)
         elif verdict.kind == "broken" or (verdict.cannot_run and not self._agent_has_worked):
@@ -123,7 +121,7 @@ class Outcomes:
             self.tell(attempt, "asked" if kind == "asked" else "released", verdict)
         if kind in ("hung", "outage"):
             self.retries.put_last(hold.task_id, self._clock.now())
-        elif kind in ("asked", "split", "refused"):
+        elif kind in ("asked", "split", "refused", "unpaid"):
             self._agent_worked(attempt)
 
     def _name_outcome(self, attempt: Attempt, kind: Kind) -> None:
@@ -133,12 +131,7 @@ class Outcomes:
                 attempt.hold.note(outcome=outcome)
 
     def _fail(self, attempt: Attempt, verdict: Verdict) -> None:
-        # A client stops itself, with an error, when the money runs out.
-        is_out_of_money = verdict.suspect == "agent" and self._budget.is_out_of_money
-        if is_out_of_money:
-            attempt.hold.release(verdict.text)
-            self.tell(attempt, "released", verdict)
-        elif self._is_excused(attempt, verdict):
+        if self._is_excused(attempt, verdict):
             attempt.hold.release(verdict.text)
             self._excused(attempt, verdict)
         else:
@@ -162,14 +155,11 @@ class Outcomes:
     def _excused(self, attempt: Attempt, verdict: Verdict) -> None:
         """Take back the failures in a row, and stop the run, or pause it if it is to keep watch."""
         assert verdict.suspect
-        suspects, now = self.retries.suspects, self._clock.now()
-        ids = sorted({attempt.hold.task_id, *(task_id for task_id, _ in suspects)})
-        while suspects:
-            self._take_back(suspects[-1][1])
-            suspects.pop()
+        now = self._clock.now()
+        ids = sorted({attempt.hold.task_id, *(task_id for task_id, _ in self.retries.suspects)})
+        self._take_back_failures()
         self.tell(attempt, "released", verdict)
         self.retries.put_last(attempt.hold.task_id, now)
-        self.suspect = None
         which = f"tasks {', '.join(map(str, ids))} failed one after another" if len(ids) > 1 else "it failed again"
         cause = f"{which}. {advice(verdict.suspect, in_worktrees=self._options.lands)} The last: {verdict.text}"
         if self._options.watch:
@@ -177,14 +167,17 @@ class Outcomes:
         else:
             self._pacing.stop("agent_broken", cause)
 
-    def _take_back(self, attempt: Attempt) -> None:
-        task_id = attempt.hold.task_id
-        with suppress(Conflict, NotFound):
-            was_blocked = tasks.show(self._leader, task_id)["task"]["state"] == "blocked"
-            supervision.excuse(self._leader, task_id, _NOT_AT_FAULT)
-            if was_blocked:
-                self.tell(attempt, "reopened", Verdict("stopped", _NOT_AT_FAULT))
-        self.retries.forget(task_id)
+    def _take_back_failures(self) -> None:
+        while self.retries.suspects:
+            task_id, attempt = self.retries.suspects[-1]
+            with suppress(Conflict, NotFound):
+                was_blocked = tasks.show(self._leader, task_id)["task"]["state"] == "blocked"
+                supervision.excuse(self._leader, task_id, _NOT_AT_FAULT)
+                if was_blocked:
+                    self.tell(attempt, "reopened", Verdict("stopped", _NOT_AT_FAULT))
+            self.retries.forget(task_id)
+            self.retries.suspects.pop()  # only now, as the database may have been away
+        self.suspect = None
 
     def on_outage(self, outage: Outage, *, since: int) -> None:
         """Pause the run, or stop it. `since` is the number of pauses before the call that met the outage."""
@@ -194,6 +187,32 @@ class Outcomes:
             self._pacing.stop("agent_broken", outage.message)
         else:
             self._pacing.pause(outage.kind, str(outage), self._clock.now(), since=since, resets_at=outage.resets_at)
+
+    def _doubted_key(self, attempt: Attempt, outage: Outage) -> Verdict | None:
+        """Another verdict, unless a second task has now ended with words of a bad key, and done nothing else."""
+        assert attempt.answer and attempt.work and attempt.ended
+        doubts, finished = self.key_doubts, attempt.answer.finished
+        if doubts.is_tasks_own(attempt.hold.task_id, outage, attempt.ended, has_worked=attempt.work.progressed):
+            return Verdict("failed", f"the command {finished.words}", finished.output, suspect="agent")
+        if len(doubts.held) == 1:
+            return Verdict("outage", f"{outage}; another task will show whether those words are this task's own")
+        self._take_back_failures()
+        return None
+
+    def settle_key_doubt(self) -> None:
+        """No other task is left to try the key with. Stop the run, unless it keeps watch and the key has worked."""
+        task_id, outage = next(iter(self.key_doubts.held.items()))
+        outage = outage._replace(
+            message=f"{outage.message} (no other task was ready, so task {task_id} may be at fault)"
+        )
+        if self._options.watch and self._agent_has_worked:
+            with suppress(Conflict, NotFound):
+                supervision.block(self._leader, task_id, str(outage))
+                self._report({"event": "warning", "cause": f"Task {task_id} is blocked: {outage}"})
+            del self.key_doubts.held[task_id]
+        else:
+            self._take_back_failures()
+            self.on_outage(outage, since=self._pacing.pauses)
 
     def _doubted(self, attempt: Attempt, outage: Outage) -> Verdict | None:
         """Another verdict, once words that any software may print have gone on too long to be a provider's."""
@@ -212,6 +231,7 @@ class Outcomes:
 
     def _agent_worked(self, attempt: Attempt) -> None:
         self._agent_has_worked = True
+        self.key_doubts.key_worked(attempt.ended or 0)
         if self.suspect == "agent":
             self.suspect = None
             self.retries.all_is_well(attempt.started)

@@ -38,7 +38,6 @@ from tam.service.operations.status import status
 from tam.service.run_records import MOST_WORKERS
 
 _BOARD_REST_SECONDS = 0.02  # between two wakes for commits, so that a busy board does not keep the loop spinning
-_NO_TASK_IN_CHECK = "TAM_TASK_ID is not set for the check, since the work of several tasks is checked together"
 _STOPPED = {"interrupted": "the run was interrupted", "requested": "the run was stopped"}
 
 
@@ -64,14 +63,17 @@ class Runner:
         self._interrupted = False
         self._notifier: Notifier | None = None
         if target := options.notify or session.settings.notify:
-            self._notifier = Notifier(
-                self._leader, target, lambda cause: self._report({"event": "warning", "cause": cause})
-            )
+            self._notifier = Notifier(self._leader, target, self._warn)
 
     @property
     def attempts(self) -> list[Attempt]:
         """Those that are under way. Any thread may read it."""
         return self.parts.workers.attempts if self.parts else []
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the user should know as the run begins."""
+        return list(self.parts.context.workspace.warnings) if self.parts else []
 
     def interrupt(self) -> None:
         """End the agents and release their tasks. Safe in a signal handler."""
@@ -90,8 +92,8 @@ class Runner:
                     parts, loop, threads = self._set_up(stack)
                     stack.callback(self._shut_down, parts, loop)
                     on_start(parts.record.row.id)
-                    if self.options.lands and self.options.checks_by_task:
-                        self._report({"event": "warning", "cause": _NO_TASK_IN_CHECK})
+                    for warning in self.warnings:
+                        self._warn(warning)
                     reason = self._work(parts, loop, threads)
                 cause = self.pacing.cause if reason == self.pacing.reason else None
                 loop.collect()
@@ -124,7 +126,7 @@ class Runner:
         context = RunContext(options, self._agent, commands, workspace)
         threads = ThreadPoolExecutor(MOST_WORKERS + 2)
         workers = Workers(leader, record.row.id, self._names, context, threads, clock, self._report)
-        outcomes = Outcomes(leader, options, self.pacing, budget, clock, self._report)
+        outcomes = Outcomes(leader, options, self.pacing, clock, self._report)
         queued = QueuedAttempts(outcomes, self._report)
         self.parts = Parts(context, clock, record, self.pacing, budget, workers, outcomes, queued, self._remaining)
 
@@ -194,6 +196,9 @@ class Runner:
             yield
         finally:
             done.set()
+
+    def _warn(self, cause: str) -> None:
+        self._report({"event": "warning", "cause": cause})
 
     def _report(self, event: RunEvent) -> None:
         try:

@@ -52,7 +52,7 @@ class SharedFolder(Workspace):
                 return Work(changed=None)
             if after != before:
                 self._with_changes.add(hold.task_id)
-            return Work(changed=hold.task_id in self._with_changes)
+            return Work(changed=hold.task_id in self._with_changes, progressed=after != before)
 
         yield AttemptFolder(self._settings.folder, self._env(hold), "", save)
 

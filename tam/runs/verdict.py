@@ -14,6 +14,7 @@ Kind = Literal[
     "failed",
     "outage",
     "hung",  # a client went silent, which is seldom the task's doing
+    "unpaid",  # a client stopped at its share of the budget
     "refused",  # the work could not all be committed
     "asked",
     "split",  # the task gained a dependency or a child

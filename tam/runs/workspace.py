@@ -1,7 +1,7 @@
 """Where agents work and how their work is checked and delivered: the interface that both kinds of run share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -31,6 +31,7 @@ class Work(NamedTuple):
     hook_output: str | None = None  # or because the pre-commit hook objected
     notes: tuple[str, ...] = ()  # for its summary
     ignored: tuple[str, ...] = ()  # files that it made, and that git leaves out
+    progressed: bool = False  # this very attempt changed a file
 
 
 class AttemptFolder(NamedTuple):
@@ -74,6 +75,7 @@ class Workspace(ABC):
     """Gives attempts their folders, and checks and delivers their work. Any thread may call it."""
 
     target: str | None = None  # the branch that work lands on; the merge queue then runs the check
+    warnings: Sequence[str] = ()  # for the user, as the run begins
 
     @abstractmethod
     def try_out(self, log: Output) -> None:

@@ -35,6 +35,8 @@ from tam.runs.worktrees.saving import list_paths
 from tam.service import Session
 from tam.service.actions import ActionReply
 
+_NO_TASK_IN_CHECK = "TAM_TASK_ID is not set for the check, since the work of several tasks is checked together"
+
 # With a failure comes the check's result without that task's work.
 OnLanding = Callable[[LandingEvent, Finished | None], None]
 
@@ -52,6 +54,7 @@ class WorktreeWorkspace(Workspace):
         self._repository = Repository(settings.folder, commands.env, interrupted)
         self._target = Target(self._repository, options.into, options.remote, options.hooks)
         self.target = self._target.name
+        self.warnings = [*filter(None, (self._target.notice, _NO_TASK_IN_CHECK * options.checks_by_task))]
         preparation = Preparation(options.copy, options.setup, options.check, options.hooks)
         closing.callback(self._clean)  # once the pool has given up its worktrees
         self._pool = closing.enter_context(Pool(self._repository, settings.home, preparation, commands, self.target))
@@ -115,6 +118,7 @@ class WorktreeWorkspace(Workspace):
                     saved.hook_output,
                     tuple(notes),
                     tuple(saved.ignored),
+                    saved.progressed,
                 )
 
             briefing = "\n\n".join(filter(None, (start.briefing, worktree.notice)))

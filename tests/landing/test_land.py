@@ -218,6 +218,7 @@ def test_the_commands(project, monkeypatch):
     project.hand_in({"bad": "new\n"})
     assert tam("land --json").data == {"landed": [], "returned": [], "waiting": [1, 2]}
     assert tam("land --check '! ls bad'").out.endswith("1 landed, 1 sent back, 0 waiting\n")
+    assert tam("land --into night").out.startswith("There was no branch night")
     assert tam("task diff 1").out == git("diff", "main", "work-1") + "\n"
     assert tam("task diff 1 --stat").out.split() == ["+1", "-0", "a", "1", "file", "changed"]
 

@@ -153,6 +153,30 @@ def test_a_client_whose_model_hangs_is_ended_counted_and_tried_again(client, mod
     assert [bool(each["cost_usd"]) for each in both] == [client == "claude"] * 2
 
 
+def test_workers_keep_to_one_budget_within_a_request_each(model):
+    for title in "ABCD":
+        tam("task", "add", title)
+    model.script = lambda turn: Shell("ls")
+    assert run("claude", "--workers", 4, "--budget", 0.1).code == 0
+    report = tam("report")
+    assert 0.1 <= round(report["cost_usd"], 6) <= 0.1 + 4 * report["cost_usd"] / len(model.turns)
+    assert report["failed"] == []
+
+
+@each_client
+def test_tokens_are_on_record_when_the_runner_is_killed(client, model):
+    tam("task", "add", "A")
+    model.script = steps(Read("notes.txt"), Read("test_notes.py"), Refusal("hang"))
+    runner = start_run(client)
+    try:
+        wait_until(lambda: len(model.turns) >= 3, SLOWEST)
+        wait_until(lambda: (attempts(1)[0]["tokens"] or 0) >= 2 * TOKENS_IN)
+    finally:
+        runner.kill()
+        finish(runner)
+    assert tam("report")["tokens"] >= 2 * TOKENS_IN and attempts(1)[0]["session"]
+
+
 @pytest.mark.parametrize("client", ["claude", "gemini"])
 @pytest.mark.parametrize("set_up", [False, True])
 def test_a_comment_arrives_with_the_next_tool_call_and_only_once(client, set_up, model):

@@ -27,7 +27,7 @@ from tests.runs.running import (
     states,
     tree_processes,
 )
-from tests.support.board import wait_until
+from tests.support.board import finish, wait_until
 from tests.support.git import init
 
 COUNT = "echo >> starts; n=$(wc -l < starts)"
@@ -140,7 +140,7 @@ def test_such_words_from_the_only_task_stop_the_run_after_a_day(sqlite_board):
 
 
 @pytest.mark.parametrize(
-    ("said", "reason"), [("Invalid API key", "bad_key"), ("Credit balance is too low", "no_credit")]
+    ("said", "reason"), [("Invalid API key · Run /login", "bad_key"), ("Credit balance is too low", "no_credit")]
 )
 def test_a_bad_key_or_no_credit_stops_the_run_at_once(sqlite_board, said, reason):
     add(sqlite_board, 3)
@@ -149,6 +149,43 @@ def test_a_bad_key_or_no_credit_stops_the_run_at_once(sqlite_board, said, reason
     assert (record(sqlite_board)["state"], attention(sqlite_board)) == ("stopped", ["run_stopped"])
     sqlite_board.human("runs.stop", id=done.end["run"])
     assert attention(sqlite_board) == []
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("said", ["Invalid API key", "openai.AuthenticationError: Error code: 401"])
+def test_a_task_whose_own_software_reports_a_bad_key_fails_like_any_other(sqlite_board, said, workers):
+    add(sqlite_board, 3)
+    done = run(sqlite_board, f"[ $TAM_TASK_ID != 1 ] || {{ echo {said}; exit 1; }}; sleep 0.1", workers=workers)
+    assert (done.end["reason"], failures(sqlite_board)) == ("needs_human", [3, 0, 0])
+    assert states(sqlite_board) == ["blocked", "submitted", "submitted"]
+
+
+@pytest.mark.parametrize(("tasks", "tried"), [(1, [1]), (5, [1, 2])])
+def test_such_words_stop_the_run_once_a_second_task_has_them_or_none_is_left_to_try(sqlite_board, tasks, tried):
+    add(sqlite_board, tasks)
+    done = run(sqlite_board, "echo Invalid API key; exit 1", watch=True)
+    assert (done.end["reason"], done.ids("started"), done.saw("waiting")) == ("bad_key", tried, [])
+    assert (failures(sqlite_board), attention(sqlite_board)) == ([0] * tasks, ["run_stopped"])
+
+
+def test_such_words_after_a_question_are_no_outage(sqlite_board):
+    sqlite_board.add()
+    assert run(sqlite_board, "tam task ask 1 Key?; echo Invalid API key; exit 1").end["attempts"] == {"asked": 1}
+
+
+def test_such_words_after_work_are_a_failure_that_is_taken_back_if_the_key_proves_bad(sqlite_board):
+    init()
+    add(sqlite_board, 3)
+    done = run(sqlite_board, "[ $TAM_TASK_ID != 1 ] || touch made; echo Invalid API key; exit 1")
+    assert (done.end["reason"], done.ids("failed"), failures(sqlite_board)) == ("bad_key", [1], [0] * 3)
+
+
+def test_such_words_from_the_last_task_do_not_end_a_watch_in_which_the_agent_has_worked(sqlite_board):
+    add(sqlite_board, 2)
+    with running(sqlite_board, "[ $TAM_TASK_ID != 2 ] || { echo Invalid API key; exit 1; }", watch=True) as started:
+        wait_until(lambda: states(sqlite_board) == ["submitted", "blocked"])
+        started.wait_for("submitted", task_id=sqlite_board.add())
+    assert failures(sqlite_board) == [0] * 3
 
 
 def test_a_failure_is_retried_after_5_s_and_then_20_s(sqlite_board):
@@ -304,6 +341,45 @@ def test_a_client_that_stops_itself_at_the_budget_has_not_failed(sqlite_board, c
     sqlite_board.add()
     claude("result Stopped 2; exit 1")
     assert run(sqlite_board, (), client="claude", budget=2).end["reason"] == "budget" and failures(sqlite_board) == [0]
+
+
+# Each task costs $4 in all, and its session keeps what has been paid. It stops at its limit, as Claude Code does.
+PAYING = f"""
+limit=$(echo "$*" | sed 's/.*--max-budget-usd //'); echo $limit >> limits; {UNTIL_GO}; touch paid.$TAM_TASK_ID
+awk -v limit=$limit '{{ paid += $1 }} END {{ print (4 - paid < limit ? 4 - paid : limit) }}' paid.$TAM_TASK_ID > $$
+cat $$ >> paid.$TAM_TASK_ID; result Done $(cat $$)
+awk '{{ paid += $1 }} END {{ exit paid < 3.999 }}' paid.$TAM_TASK_ID
+"""
+
+
+@pytest.mark.parametrize(("budget", "reason", "least_done"), [(10, "budget", 1), (17, "all_done", 4)])
+def test_workers_share_the_budget_and_a_task_whose_share_runs_out_goes_on(
+    sqlite_board, claude, budget, reason, least_done
+):
+    add(sqlite_board, 4)
+    claude(PAYING)
+    with running(sqlite_board, (), client="claude", check="true", workers=4, budget=budget) as started:
+        wait_until(lambda: Path("limits").exists() and len(Path("limits").read_text().split()) == 4)
+        Path("go").touch()
+        end = ended(started).end
+    assert end["cost_usd"] == pytest.approx(min(budget, 16), abs=0.01) and end["reason"] == reason
+    assert states(sqlite_board).count("completed") >= least_done and failures(sqlite_board) == [0] * 4
+
+
+def test_what_a_client_has_spent_is_on_record_after_kill_9_of_its_runner(sqlite_board, claude):
+    sqlite_board.add()
+    reply = {"type": "assistant", "message": {"id": "m1", "usage": {"input_tokens": 700}}}
+    claude(f"[ $TAM_ATTEMPT = 2 ] || {{ echo '{json.dumps(reply)}'; sleep 600; }}; result Done")
+    runner = sqlite_board.start("run", "--with", "claude")
+    try:
+        wait_until(lambda: [each for each in attempts(sqlite_board) if each["tokens"]])
+    finally:
+        runner.kill()
+        finish(runner)
+    run(sqlite_board, (), client="claude")
+    assert [each["tokens"] for each in attempts(sqlite_board)] == [700, 100]
+    assert [each["tokens"] for each in sqlite_board.human("runs.list")["runs"]] == [100, 700]
+    assert "--resume s1" in Path("words.1.2").read_text()
 
 
 def test_until_lets_the_attempt_finish_and_also_ends_a_pause(sqlite_board):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tam.errors import Invalid
 from tests.runs.running import UNTIL_GO, add, attempts, ended, failures, run, running, states
 from tests.support.board import finish, wait_until
 from tests.support.git import files_in, git, init, script
@@ -123,3 +124,26 @@ def test_a_remote_that_is_out_of_reach_pauses_the_run_and_blames_no_task(sqlite_
         started.clock.advance(5)
         started.wait_for("completed")
     assert failures(sqlite_board) == [0] and "task-1.txt" in files_in("main", cwd=remote)
+
+
+@pytest.mark.parametrize("name", ["master", "mian", "Main", "origin/main"])
+def test_a_target_that_is_a_slip_for_an_existing_branch_is_refused(sqlite_board, name):
+    sqlite_board.add()
+    git("update-ref", "refs/remotes/origin/main", "main")
+    with pytest.raises(Invalid, match=f"no branch {name}.*--into main"):
+        run(sqlite_board, WORK, check="true", into=name)
+    assert git("branch") == "* main" and sqlite_board.human("runs.list")["runs"] == []
+
+
+def test_a_new_target_is_made_and_the_run_says_so_once(sqlite_board):
+    sqlite_board.add()
+    (warning,) = run(sqlite_board, WORK, check="true", into="night").saw("warning")
+    assert warning["cause"].startswith("There was no branch night") and "task-1.txt" in files_in("night")
+    assert run(sqlite_board, WORK, check="true", into="night").saw("warning") == []
+
+
+def test_a_target_that_only_a_remote_has_is_no_slip(sqlite_board, tmp_path):
+    git("init", "--bare", tmp_path / "remote.git")
+    git("push", tmp_path / "remote.git", "main:master")
+    git("remote", "add", "origin", tmp_path / "remote.git")
+    assert run(sqlite_board, WORK, into="master", remote="origin").saw("warning") == []

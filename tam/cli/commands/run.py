@@ -77,7 +77,7 @@ def run(
     from tam.runs.detached import detach as start_detached
 
     started = start_detached(invocation.settings, options)
-    words = f"Run {started['run']} goes on in the background."
+    words = "\n".join([*started.get("warnings", ()), f"Run {started['run']} goes on in the background."])
     invocation.answer_in_words(started, f"{words} `tam runs` shows it, and `tam runs stop {started['run']}` ends it.\n")
 
 

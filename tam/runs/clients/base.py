@@ -73,6 +73,10 @@ class Reader(ABC):
     def summary(self) -> str:
         """The agent's last words."""
 
+    def tokens_so_far(self) -> int | None:
+        """The best count there is while the process runs, or once it has ended without giving one."""
+        return self.tokens
+
     @abstractmethod
     def feed(self, piece: bytes) -> bytes:
         """Take the next piece of output, and return what to add to the log."""

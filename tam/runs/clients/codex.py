@@ -41,13 +41,13 @@ class _Events(EventReader):
             case "turn.failed":
                 self.on_failure(event["error"]["message"].text)
             case "turn.completed":
-                self._read_usage(event["usage"])
+                self.tokens = self._tokens_in(event["usage"])
                 self.on_success()
 
-    def read_transcript(self, session: str) -> None:
-        for line in json_lines(self.request.home("CODEX_HOME", ".codex").glob(f"sessions/*/*/*/*-{session}.jsonl")):
-            if usage := line["payload"]["info"]["total_token_usage"]:
-                self._read_usage(usage)
+    def tokens_in_transcript(self, session: str) -> int | None:
+        lines = json_lines(self.request.home("CODEX_HOME", ".codex").glob(f"sessions/*/*/*/*-{session}.jsonl"))
+        counts = [usage for line in lines if (usage := line["payload"]["info"]["total_token_usage"])]
+        return self._tokens_in(counts[-1]) if counts else None
 
     def _read_start(self, item: Json) -> None:
         match item["type"].text:
@@ -75,8 +75,8 @@ class _Events(EventReader):
             case "error":
                 self.log(f"! {item['message'].text}")
 
-    def _read_usage(self, usage: Json) -> None:
+    def _tokens_in(self, usage: Json) -> int | None:
         """The counts are those of the whole session."""
         resume, total = self.request.resume, usage.total("input_tokens", "output_tokens")
         earlier = (resume.tokens or 0) if resume and resume.session == self.session else 0
-        self.tokens = total - earlier if total and total >= earlier else total
+        return total - earlier if total and total >= earlier else total

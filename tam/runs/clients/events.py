@@ -74,9 +74,14 @@ class EventReader(Reader):
         self._plain_lines.append(_short(line))
         self.log(line)
 
-    def read_transcript(self, session: str) -> None:
-        """Count tokens from the client's own record of a session, as its events have ended without a count."""
-        return
+    def tokens_in_transcript(self, session: str) -> int | None:
+        """The count in the client's own record of a session, for a client whose events give one only at the end."""
+        return None
+
+    def tokens_so_far(self) -> int | None:
+        if self.tokens is None and self.session and re.fullmatch(r"[\w-]+", self.session):
+            return self.tokens_in_transcript(self.session)
+        return self.tokens
 
     @property
     def summary(self) -> str:
@@ -97,8 +102,7 @@ class EventReader(Reader):
 
     def finish(self, exit_code: int | None) -> bytes:
         logged = self.feed(b"\n")
-        if self.tokens is None and self.session and re.fullmatch(r"[\w-]+", self.session):
-            self.read_transcript(self.session)
+        self.tokens = self.tokens_so_far()
         if exit_code and not self.error and self._plain_lines:
             self.error = " ".join(self._plain_lines)
             self.outage = self.outage or (None if self.heard else outage_in_error(self.error, time.time()))

@@ -110,11 +110,11 @@ class _Events(EventReader):
         elif not line.startswith((" ", "}", "Error executing tool")):
             super().read_plain(line)
 
-    def read_transcript(self, session: str) -> None:
+    def tokens_in_transcript(self, session: str) -> int | None:
         """A message is written again each time it changes, and those of earlier attempts are there too."""
         lines = json_lines(self.request.home("GEMINI_CLI_HOME").glob(f".gemini/tmp/*/chats/*-{session[:8]}.jsonl"))
         new = (line for line in lines if line["timestamp"].text >= self._began)
-        self.tokens = sum({line["id"].text: line["tokens"].total("total") or 0 for line in new}.values()) or None
+        return sum({line["id"].text: line["tokens"].total("total") or 0 for line in new}.values()) or None
 
     def _end_message(self) -> None:
         self.on_message("".join(self._pieces))

@@ -32,18 +32,21 @@ _SIGNS: list[tuple[Kind, str]] = [
 ]
 
 # A line of a program's output counts only if it is a refusal from its start, and not a sentence about one.
-# The group `provider` has the wordings of models' providers. Any software may print the others.
+# The group `provider` has the wordings of models' providers, and `library` those of their libraries, which a project's
+# own tests may call with no key. Any software may print the others.
 _REFUSAL = re.compile(
     r"""[\[!✕✗❌⚠■ ]* (?: (?:api\ )?error (?:\ code)? \W+ | fatal \W+ | http \W+ )*
     (?: (?P<provider>
           you(?:'ve|’ve|\ have)?\ (?:hit|reached|exceeded|exhausted)\ your\ [\w -]{0,20} (?:limit|quota|capacity)
         | (?:your\ )? credit\ balance\ is\ too\ low
-        | (?:anthropic|openai|litellm) [\w.]*\. (?:RateLimit|Overloaded|ServiceUnavailable|Authentication)Error:
         | (?<=api\ error:\ ) (?:401|429|503|529)\b
         | request\ rejected\ \(429\) | repeated\ 529 | exceeded\ retry\ limit | resource\ has\ been\ exhausted
         | (?:selected|the)\ model\ is\ (?:at\ cap|overl)
         | claude\ (?:ai\ )?usage\ limit\ reached | (?:weekly|\d-hour)\ limit\ reached
         | (?:invalid\ api\ key|not\ logged\ in)\ [·∙]
+        )
+      | (?P<library>
+          (?:anthropic|openai|litellm) [\w.]*\. (?:RateLimit|Overloaded|ServiceUnavailable|Authentication)Error:
         )
       | (?:[\w.]+\.)? (?:RateLimit|Overloaded|ServiceUnavailable)Error:
       | (?<=error:\ ) (?:401|429|503|529)\ \{
@@ -98,6 +101,8 @@ def outage_in_output(output: str, now: float) -> Outage | None:
         refusal = _REFUSAL.match(lines[number])
         is_quoted = number > 0 and _INTRODUCTION.search(lines[number - 1])
         if refusal and not is_quoted and not any(map(_TEST_RESULT.search, lines[number:])):
-            outage = outage_in_error(" ".join(lines[number:]), now)
-            return outage and outage._replace(is_certain=refusal["provider"] is not None)
+            if outage := outage_in_error(" ".join(lines[number:]), now):
+                is_certain = refusal["provider"] or (refusal["library"] and not outage.is_permanent)
+                return outage._replace(is_certain=bool(is_certain))
+            return None
     return None

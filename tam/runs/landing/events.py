@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 from tam.rules import State
 from tam.service.queries.landings import Landing
 
-Kind = Literal["landed", "returned", "failed", "landing_waits", "flaky", "colliding", "merge_task"]
+Kind = Literal["landed", "returned", "failed", "landing_waits", "flaky", "colliding", "merge_task", "new_target"]
 
 
 class LandingEvent(TypedDict):

@@ -14,7 +14,7 @@ from tam.git.repository import Repository
 from tam.git.squashes import merged_commits
 from tam.runs.commands import Commands
 from tam.runs.landing.checks import Checks
-from tam.runs.landing.events import LandingEvent
+from tam.runs.landing.events import LandingEvent, Reporter
 from tam.runs.landing.following import catch_up
 from tam.runs.landing.merge_queue import MergeQueue
 from tam.runs.landing.target import Target, default_target
@@ -80,6 +80,8 @@ def land_now(
         if name is None and (branch := repo.current_branch()) in {each.branch for each in waiting}:
             raise Invalid(f"you are on {branch}, which waits to land; switch to the branch it is for, or give --into")
         target = Target(repo, name, options.remote if remote is None else remote, options.hooks)
+        if target.notice:
+            Reporter(target.name, report)("new_target", None, target.notice)
         with Pool(repo, settings.home, preparation, commands) as pool:
             # Work must not give way to a task that nobody is resolving.
             take_over_from_dead_runs(session, lambda: save_abandoned(pool, target))

@@ -1,5 +1,6 @@
 """The branch on which tasks' work lands, here or on a remote."""
 
+import re
 import threading
 import time
 from collections.abc import Collection
@@ -17,6 +18,7 @@ from tam.git.squashes import merged_commits
 from tam.runs.worktrees.branches import PREFIX
 
 _LOCK_SECONDS = 10.0
+_TRUNKS = {"main", "master", "trunk"}
 
 
 def default_target(repo: Repository) -> str:
@@ -52,6 +54,7 @@ class Target:
         self._lock = threading.RLock()
         self._fetched: tuple[float, str] | None = None
         self._squashed: tuple[str, list[str]] | None = None
+        self.notice = None if into is None else self._notice_if_new()
 
     @property
     def followed(self) -> list[str]:
@@ -118,6 +121,23 @@ class Target:
             self._squashed = tip, merged_commits(self.repo, tip)[1:]
         return any(self.repo.is_ancestor(commit, squashed) for squashed in self._squashed[1])
 
+    def _notice_if_new(self) -> str | None:
+        """What to tell a user who has named a branch that is nowhere. Raises `Invalid` if they surely meant another."""
+        repo, name = self.repo, self.name
+        if self.users_branch or repo.tip(name) or self._on_a_remote() or (self.remote and self.remote.fetch(name)):
+            return None
+        for other in repo.branches():
+            is_remotes = name.partition("/")[2] == other and repo.resolve(f"refs/remotes/{name}")
+            if is_remotes or {name, other} <= _TRUNKS or _is_slip_for(name, other):
+                advice = f"give --into {other}, or make it first with `git branch {name}`"
+                raise Invalid(f"there is no branch {name}, but there is {other}; {advice}")
+        return f"There was no branch {name}, so it is made from {repo.current_branch() or 'HEAD'}. Work lands there."
+
+    def _on_a_remote(self) -> str | None:
+        """The commit of the branch of this name, if just one remote is known to have it."""
+        theirs = self.repo.git.lines("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{self.name}")
+        return theirs[0] if len(theirs) == 1 else None
+
     def _advance(self, old: str, new: str) -> bool:
         # Git updates a checkout and its branch in two steps, and another tam must not come between them.
         try:
@@ -144,8 +164,7 @@ class Target:
         if self.users_branch and (commit := self.repo.tip(self.users_branch)):
             return commit
         # As `git switch` does, take a branch that only a remote has.
-        theirs = self.repo.git.lines("for-each-ref", "--format=%(objectname)", f"refs/remotes/*/{self.name}")
-        if commit := theirs[0] if len(theirs) == 1 else self._first_commit:
+        if commit := self._on_a_remote() or self._first_commit:
             return commit
         raise Conflict(f"the target {self.name} has been deleted")
 
@@ -159,6 +178,11 @@ class Target:
             elif local != tip and self.repo.is_ancestor(local, tip):
                 self._advance(local, tip)
         return tip
+
+
+def _is_slip_for(name: str, other: str) -> bool:
+    """Whether two names differ only in the case or order of their letters. `v1.2` is no slip for `v2.1`."""
+    return sorted(name.lower()) == sorted(other.lower()) and re.findall(r"\d", name) == re.findall(r"\d", other)
 
 
 def _spare_branch(branch: str, commit: str) -> str:
