@@ -52,15 +52,24 @@ def tam_command() -> list[str]:
 
 
 @contextmanager
-def on_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and a closed terminal. One that is ignored, as under nohup, stays ignored."""
+def on_stop_signals(handle: Callable[[int], object]) -> Iterator[list[int]]:
+    """Handle Ctrl-C, SIGTERM and a closed terminal, and list those that come.
+
+    One that is ignored, as under nohup, stays ignored.
+    """
+    received: list[int] = []
+
+    def on_signal(number: int, _: object) -> None:
+        received.append(number)
+        handle(number)
+
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
     previous = {number: signal.getsignal(number) for number in numbers}
     for number, handler in previous.items():
         if handler != signal.SIG_IGN:
-            signal.signal(number, lambda received, _: handle(received))
+            signal.signal(number, on_signal)
     try:
-        yield
+        yield received
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
@@ -117,15 +126,7 @@ class Supervisor:
         self._watchdog.kill()
         self._watchdog.communicate()
 
-    def start(
-        self,
-        command: Sequence[str] | str,
-        env: Mapping[str, str],
-        folder: Path,
-        *,
-        stdin: IO[bytes] | int = subprocess.DEVNULL,
-        stdout: int = subprocess.PIPE,
-    ) -> Child:
+    def start(self, command: Sequence[str] | str, env: Mapping[str, str], folder: Path, stdin: IO[bytes]) -> Child:
         """Start a child. A `str` goes through the shell."""
         mark = self.mark._replace(prefix=f"{next(self._numbers)}.")
         older = frozenset(psutil.pids())
@@ -135,19 +136,19 @@ class Supervisor:
             env={**env, mark.variable: mark.prefix},
             cwd=folder,
             stdin=stdin,
-            stdout=stdout,
+            stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             **DETACHED,
         )
         self._tell_watchdog(process.pid)
         return Child(process, mark, older)
 
-    def interrupt(self, child: Child) -> None:
-        """Send what Ctrl-C does, and give the child a moment to exit."""
+    def interrupt(self, child: Child, seconds: float) -> None:
+        """Send what Ctrl-C does, and give the child that long to exit."""
         if sys.platform != "win32":
             with suppress(OSError, subprocess.TimeoutExpired):
                 os.killpg(child.process.pid, signal.SIGINT)
-                child.process.wait(GRACE_SECONDS)
+                child.process.wait(seconds)
 
     def end(self, child: Child) -> None:
         """End what is left of a child's tree, daemons included."""

@@ -7,7 +7,6 @@ from tam.git.repository import Repository
 
 class Commit(NamedTuple):
     id: str
-    tree: str
     parents: list[str]
     author: str
     message: str
@@ -22,12 +21,12 @@ def commits(repo: Repository, *selection: str, paths: bool = False) -> list[Comm
     """The commits that `git log` selects with these arguments, newest first."""
     listing = ["--name-only", "--no-renames", "--diff-merges=first-parent", "--root"] if paths else []
     # An empty field opens each commit: no path is empty, and the message is given a first character.
-    fields = repo.git.fields("log", "-z", "--format=%x00%H %T %P%x00>%an%x00>%B", *listing, *selection, "--")
+    fields = repo.git.fields("log", "-z", "--format=%x00%H %P%x00>%an%x00>%B", *listing, *selection, "--")
     starts = [index for index, field in enumerate(fields) if not field]
     found = []
     for start, end in zip(starts, [*starts[1:], len(fields)], strict=False):
         ids, author, message, *changed = fields[start + 1 : end]
-        commit, tree, *parents = ids.split()
+        commit, *parents = ids.split()
         changed[:1] = [path.removeprefix("\n") for path in changed[:1]]
-        found.append(Commit(commit, tree, parents, author[1:], message[1:], frozenset(changed)))
+        found.append(Commit(commit, parents, author[1:], message[1:], frozenset(changed)))
     return found

@@ -32,6 +32,11 @@ def merge(repo: Repository, ours: str, theirs: str) -> Merge:
         return _merge_tree(git, ours, theirs)
 
 
+def has_all_of(repo: Repository, commit: str, work: str) -> bool:
+    """Whether merging the work into a commit would change nothing."""
+    return repo.merge_base(commit, work) is not None and merge(repo, commit, work) == (repo.tree(commit), [])
+
+
 def _merge_tree(git: Git, ours: str, theirs: str) -> Merge:
     options = ("--write-tree", "--name-only", "--no-messages", "-z")
     result = git.run("merge-tree", *options, "--end-of-options", ours, theirs, ok=(0, 1))

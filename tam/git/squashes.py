@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tam.git.history import Commit, commits
-from tam.git.merges import merge
+from tam.git.merges import has_all_of
 from tam.git.repository import Repository
 
 # The newest landed commit of each line of work, so that it can be recognised after its branch is deleted.
@@ -39,8 +39,8 @@ def find_squashed(repo: Repository, line: str, tip: str, since: str | None = Non
     listed = "".join(each.message for each in theirs if "Squashed commit of the following:" in each.message)
     named = next((index for index, each in enumerate(ours) if f"\ncommit {each.id}\n" in listed), len(ours))
     for work, squash in islice(_likely_pairs(ours[:named], theirs), _MERGES_TRIED):
-        if _holds(repo, squash.id, squash.tree, work.id) and not any(
-            _holds(repo, parent, repo.tree(parent), work.id) for parent in squash.parents[:1]
+        if has_all_of(repo, squash.id, work.id) and not any(
+            has_all_of(repo, each, work.id) for each in squash.parents[:1]
         ):
             return work.id
     return ours[named].id if named < len(ours) else None
@@ -56,8 +56,3 @@ def _likely_pairs(ours: list[Commit], theirs: list[Commit]) -> Iterator[tuple[Co
             # A rebase, or a squash in which changes cancel out, has only some of the files.
             partial = (each for each in theirs if paths & each.paths and not paths <= each.paths)
             yield from ((work, squash) for squash in islice(partial, 10))
-
-
-def _holds(repo: Repository, commit: str, tree: str, work: str) -> bool:
-    """Whether merging the work would change nothing."""
-    return repo.merge_base(commit, work) is not None and merge(repo, commit, work) == (tree, [])

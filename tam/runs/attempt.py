@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar, Unpack
 
-from tam.engine.attempts import CheckResult
 from tam.errors import Conflict, TamError, Unavailable
 from tam.git.remotes import RemoteAway
 from tam.runs.agent import Agent, Answer, Job
@@ -83,6 +82,10 @@ class Attempt:
     def log_writes(self) -> int:
         return self._output.writes if self._output else 0
 
+    @property
+    def _stopped_by(self) -> str | None:
+        return self._stop.cause or self._commands.stop.cause
+
     def name_log(self) -> None:
         """Put the log and the branch in the attempt's record, unless they are there. The agent need not wait for it."""
         if not self._is_log_named:
@@ -135,7 +138,7 @@ class Attempt:
             self.hold.session.close()
 
     def _on_error(self, words: str, error: Exception) -> Verdict:
-        if cause := self._stop.cause or self._commands.stop.cause:
+        if cause := self._stopped_by:
             return Verdict("stopped", cause)
         if isinstance(error, BranchInUse):
             return Verdict("impossible", words)
@@ -185,7 +188,7 @@ class Attempt:
 
     def _cut_short(self, state: AttemptState, answer: Answer, work: Work) -> Verdict | None:
         """The verdict, if the attempt is over for a reason other than its work."""
-        if cause := self._stop.cause or self._commands.stop.cause or (state.ending and state.ending.words):
+        if cause := self._stopped_by or (state.ending and state.ending.words):
             return Verdict("stopped", cause)
         has_worked = state.has_question or (answer.finished.passed and work.changed)
         outage = answer.outage
@@ -235,7 +238,7 @@ class Attempt:
         review = state.needs_review or not (has_check or (said_done and not will_land))
         checked = self._check(work, log) if has_check and (review or not will_land) else None
         if checked and checked.result.stopped:
-            return Verdict("stopped", self._stop.cause or self._commands.stop.cause or checked.result.words)
+            return Verdict("stopped", self._stopped_by or checked.result.words)
         if checked and not checked.result.passed:
             cause = f"the check `{log.masked(self._options.check or '')}` {checked.result.words}"
             verdict = failed_check(cause, checked.result.output, checked.without_work, work.ignored)
@@ -260,10 +263,7 @@ class Attempt:
     def _check(self, work: Work, log: Output) -> Checked:
         checked = self._workspace.check(self.hold, work, log, self._stop)
         if not checked.result.stopped:
-            command, result = log.masked(self._options.check or ""), checked.result
-            self._note(
-                check_result=CheckResult(command=command, passed=result.passed, seconds=round(result.seconds, 3))
-            )
+            self._note(check_result=checked.result.as_check(log.masked(self._options.check or "")))
         return checked
 
     def _with_retries(self, call: Callable[[], T]) -> T:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import sysconfig
 import tempfile
 import threading
@@ -12,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from tam.engine.attempts import CheckResult
 from tam.git.command import without_checkout
 from tam.processes import Supervisor
 from tam.runs.output import Output, Translate, passwords_of
@@ -22,7 +22,7 @@ SHELL_CANNOT_RUN = (126, 127)
 # A client's last event has its summary and cost, so a busy machine gets time to read it. The pipe ends at once,
 # unless a process that could not be ended keeps it open.
 _LAST_OUTPUT_SECONDS = 5
-_REPORTING_SECONDS = 7  # beyond the usual grace, for an interrupted client on a busy machine
+_REPORTING_SECONDS = 10  # for an interrupted client on a busy machine
 
 
 class Finished(NamedTuple):
@@ -38,6 +38,10 @@ class Finished(NamedTuple):
     @property
     def passed(self) -> bool:
         return self.code == 0
+
+    def as_check(self, command: str) -> CheckResult:
+        """The result of a check, as an attempt's record has it."""
+        return {"command": command, "passed": self.passed, "seconds": round(self.seconds, 3)}
 
 
 class Stop:
@@ -125,13 +129,12 @@ class Commands:
             wake.set()
 
         copier = _in_background(lambda: log.copy(child.output, read))
-        exit_watcher = _in_background(wake_at_exit)
+        _in_background(wake_at_exit)
         with stop.waking(wake), self.stop.waking(wake):
             wake.wait(timeout and min(timeout, threading.TIMEOUT_MAX))
         code = child.process.returncode
         if code is None and interrupt_first:
-            self.supervisor.interrupt(child)
-            exit_watcher.join(0 if sys.platform == "win32" else _REPORTING_SECONDS)
+            self.supervisor.interrupt(child, _REPORTING_SECONDS)
         self.supervisor.end(child)
         copier.join(_LAST_OUTPUT_SECONDS)
         if code is not None:

@@ -109,8 +109,7 @@ class HeldTask:
         in_last = [each for each in earlier if each.session == earlier[-1].session]
         if not in_last or sum(each.outcome == "failed" for each in in_last) >= 2:
             return None
-        tokens, costs = [each.tokens or 0 for each in in_last], [each.cost_usd or 0 for each in in_last]
-        return Resume(in_last[-1].session or "", sum(tokens), sum(costs))
+        return Resume(in_last[-1].session or "", sum(each.tokens or 0 for each in in_last))
 
     def summary_of_returned_work(self) -> str | None:
         """What was said of the work, if the merge queue sent it back. Resolving a conflict is only a part of it."""

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from tam.errors import Invalid
 from tam.rules import LEASE_MAX, LEASE_MIN
-from tam.service.run_records import MOST_WORKERS as MOST_WORKERS
+from tam.service.run_records import MOST_WORKERS
 from tam.text import checked_tags
 
 LEASE = 300  # short, since the runner renews it, and the tasks of a run that is lost wait this long

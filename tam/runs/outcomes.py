@@ -14,7 +14,7 @@ from tam.runs.doubts import Doubts, KeyDoubts
 from tam.runs.events import Outcome, Report
 from tam.runs.held_task import Ending
 from tam.runs.options import RunOptions
-from tam.runs.pacing import Pacing
+from tam.runs.pacing import FAULTS, Pacing
 from tam.runs.retries import Retries
 from tam.runs.verdict import Kind, Suspect, Verdict, advice
 from tam.service import Session, supervision
@@ -139,7 +139,7 @@ class Outcomes:
             self._counted(attempt, verdict, "blocked" if state == "blocked" else "failed")
 
     def _is_excused(self, attempt: Attempt, verdict: Verdict) -> bool:
-        is_known = self._pacing.reason in ("agent_broken", "bad_key", "no_credit")
+        is_known = self._pacing.reason in FAULTS
         return verdict.suspect is not None and (is_known or self.retries.would_be_too_many(attempt.hold.task_id))
 
     def _counted(self, attempt: Attempt, verdict: Verdict, outcome: Outcome) -> None:

@@ -25,11 +25,21 @@ def passwords_of(database: str, env: Mapping[str, str]) -> list[bytes]:
     return sorted(map(os.fsencode, spellings), key=len, reverse=True)
 
 
+def end_of(output: bytes) -> str:
+    """The last of some output as plain text, marked if there was more."""
+    text = plain(output[-TAIL_BYTES:].decode(errors="replace")).strip()
+    return f"…{text}" if len(output) > TAIL_BYTES else text
+
+
+def with_output(cause: str, output: str) -> str:
+    """Why a command failed, and then what it printed last, if anything."""
+    return f"{cause}. Its output ended:\n{output}" if output else cause
+
+
 class Output:
     """A log that is being written. `tail` is the end of what the last command printed."""
 
     def __init__(self, path: Path, passwords: list[bytes]) -> None:
-        self.path = path
         self.writes = 0  # while this grows, the command is not silent
         self._log = create_log(path)
         self._passwords = passwords
@@ -45,8 +55,7 @@ class Output:
 
     @property
     def tail(self) -> str:
-        text = plain(self._tail[-TAIL_BYTES:].decode(errors="replace")).strip()
-        return f"…{text}" if len(self._tail) > TAIL_BYTES else text
+        return end_of(self._tail)
 
     def note(self, text: str) -> None:
         """Add a line of tam's own."""

@@ -5,7 +5,7 @@ working --a limit--> paused --the time is up--> probing --the probe gets on--> w
 any state --stop--> stopping
 """
 
-from typing import Literal
+from typing import Literal, get_args
 
 FIRST_PAUSE_SECONDS = 5
 LONGEST_PAUSE_SECONDS = 15 * 60
@@ -13,6 +13,7 @@ PROBE_SECONDS = 60  # an agent that has gone on this long is past the limit
 
 Limit = Literal["rate_limit", "usage_limit", "overload", "remote_away"]
 Fault = Literal["bad_key", "no_credit", "agent_broken"]
+FAULTS = get_args(Fault)
 PauseReason = Limit | Literal["agent_broken"]
 StopReason = Fault | Literal["budget", "interrupted", "requested"]
 

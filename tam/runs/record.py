@@ -9,7 +9,7 @@ from tam.errors import Conflict, NotFound
 from tam.runs.held_task import session_as
 from tam.runs.liveness import end_processes_of, remove_files_of
 from tam.runs.options import RunOptions
-from tam.runs.pacing import Pacing
+from tam.runs.pacing import FAULTS, Pacing
 from tam.service import Session
 from tam.service.operations import lifecycle
 from tam.service.queries.runs import RunRow, load_run, open_attempts, unsettled_runs
@@ -18,7 +18,7 @@ from tam.service.runner_locks import runner_state
 
 _LONGEST_LEASE = 60  # how long a dead runner can go unnoticed
 _PAUSED_RENEWAL_SECONDS = 4  # the time lost so far is on show
-_FAULTS = ("agent_broken", "bad_key", "no_credit", "error")
+_FAULTS = (*FAULTS, "error")
 
 
 class RunRecord:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from tam.git.moving import listed
 from tam.runs.clients import Outage
 from tam.runs.commands import Finished
+from tam.runs.output import with_output
 from tam.runs.retries import same_failure
 from tam.runs.workspace import Checked, Delivery
-from tam.runs.worktrees.saving import list_paths
 
 Kind = Literal[
     "delivered",  # it is on the board already
@@ -39,14 +40,14 @@ class Verdict(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.cause}. Its output ended:\n{self.output}" if self.output else self.cause
+        return with_output(self.cause, self.output)
 
 
 def failed_check(cause: str, output: str, without_work: Finished | None, ignored: Sequence[str] = ()) -> Verdict:
     """The verdict on a check that failed. It is suspect if it fails just the same without the work."""
     is_suspect = without_work and not without_work.passed and same_failure(output, without_work.output)
     if ignored:
-        cause += f" in a clean checkout, which lacks the ignored files that the agent made ({list_paths(ignored)})"
+        cause += f" in a clean checkout, which lacks the ignored files that the agent made ({listed(ignored)})"
     return Verdict("failed", cause, output, suspect="check" if is_suspect else None)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from tam.errors import TamError
+from tam.git.moving import listed
 from tam.git.repository import Repository
 from tam.runs.commands import Commands, Finished, Stop
 from tam.runs.held_task import HeldTask
@@ -31,8 +32,7 @@ from tam.runs.worktrees.branches import branch_name
 from tam.runs.worktrees.cleaning import clean
 from tam.runs.worktrees.pool import Pool
 from tam.runs.worktrees.preparing import Preparation
-from tam.runs.worktrees.saving import list_paths
-from tam.service import Session
+from tam.service import Session, landings
 from tam.service.actions import ActionReply
 
 _NO_TASK_IN_CHECK = "TAM_TASK_ID is not set for the check, since the work of several tasks is checked together"
@@ -59,9 +59,7 @@ class WorktreeWorkspace(Workspace):
         closing.callback(self._clean)  # once the pool has given up its worktrees
         self._pool = closing.enter_context(Pool(self._repository, settings.home, preparation, commands, self.target))
         closing.callback(self.save_abandoned)
-        self._checks = None
-        if options.check:
-            self._checks = Checks(settings, self._repository, commands, self._pool, preparation, options.timeout)
+        self._checks = Checks(settings, commands, self._pool, options.timeout) if options.check else None
         self._failing: dict[str, Finished] = {}  # the check on commits of the target
 
     def start(self, on_landing: OnLanding, free_workers: Callable[[], int], on_idle: Callable[[], None]) -> None:
@@ -80,7 +78,7 @@ class WorktreeWorkspace(Workspace):
         if self._checks is None:
             if self._options.setup:
                 with self._pool.for_check(tip, log):
-                    return
+                    pass
             return
         result = self._checks.run(tip, log, again=True)
         if result.cannot_run:
@@ -93,22 +91,22 @@ class WorktreeWorkspace(Workspace):
         return branch_name(hold.task_id, hold.task["created"])
 
     def obstacle(self, task_id: int) -> Obstacle | None:
-        return self._queue.obstacle(task_id)
+        return self._queue.starting.obstacle(task_id)
 
     def claim(self, worker: Session, task_id: int, claim: Callable[[Session], ActionReply]) -> ActionReply:
-        return self._queue.claim(worker, task_id, claim)
+        return self._queue.starting.claim(worker, task_id, claim)
 
     @contextmanager
     def open(self, hold: HeldTask, log: Output) -> Iterator[AttemptFolder]:
         branch = self.branch(hold)
-        start = self._queue.start(hold.task_id, branch)
+        start = self._queue.attempts.start(hold.task_id, branch)
         with self._pool.for_attempt(branch, start.tip, log, resume=start.resume) as worktree:
 
             def save(message: str) -> Work:
                 saved = worktree.save(message)
                 notes = list(saved.notes)
                 if not saved.changed and (elsewhere := worktree.edits_elsewhere()):
-                    notes.append(f"Meanwhile these changed in {self._repository.root}: {list_paths(elsewhere)}.")
+                    notes.append(f"Meanwhile these changed in {self._repository.root}: {listed(elsewhere)}.")
                 return Work(
                     saved.changed,
                     saved.commit,
@@ -138,23 +136,17 @@ class WorktreeWorkspace(Workspace):
         assert work.commit and work.base
         if not work.changed:
             return hold.deliver(result.summary, result.deliverables, review=result.review)
-        branch = self.branch(hold)
-        state = self._queue.hand_in(
-            hold.session,
-            hold.task_id,
-            branch,
-            work.commit,
-            work.base,
-            result.summary,
-            review=result.review,
-            deliverables=result.deliverables,
-        )
-        return "queued" if state == "waiting" else "submitted"
+        branch, attempts = self.branch(hold), self._queue.attempts
+        attempts.publish(branch, work.commit)
+        to_land = attempts.work(hold.task_id, branch, work.commit, work.base, review=result.review)
+        task = landings.hand_in(hold.session, hold.task_id, to_land, result.summary, tuple(result.deliverables))
+        self._queue.wake()
+        return "queued" if task.landing_state == "waiting" else "submitted"
 
     def keep(self, hold: HeldTask, work: Work) -> None:
         if work.changed and work.commit:
             with suppress(TamError):  # the next attempt in this clone has it anyway
-                self._queue.publish(self.branch(hold), work.commit)
+                self._queue.attempts.publish(self.branch(hold), work.commit)
 
     def hook_failure(self, log: Output) -> str | None:
         return self._pool.hook_failure(self._target.tip(), log)

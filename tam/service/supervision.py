@@ -8,7 +8,6 @@ from tam.engine.loading import load_tasks
 from tam.engine.task import Request, TaskRow
 from tam.engine.transition import transition
 from tam.service.core.session import Session
-from tam.service.queries.attempts import AttemptRow, attempts_of
 from tam.store import Tx, models
 from tam.store.index.filters import task_filter
 from tam.store.index.ranges import first_picks
@@ -48,10 +47,6 @@ def ready(session: Session, tags: Sequence[str], limit: int) -> list[TaskRow]:
         return load_tasks(tx, first_picks(tx, wanted, wanted.candidates(last_leases=True), limit), long_text=False)
 
     return session.read(work)
-
-
-def attempt(session: Session, task_id: int, number: int) -> AttemptRow | None:
-    return next(iter(session.read(lambda tx: attempts_of(tx, task_id, number))), None)
 
 
 def note_attempt(board: Session, task_id: int, number: int, /, **facts: Unpack[AttemptFacts]) -> None:

@@ -46,7 +46,7 @@ def test_a_success_gives_a_summary_a_session_what_was_spent_and_a_readable_log(c
 )
 def test_a_resumed_session_counts_only_what_is_new(client, tokens, cost):
     first, _ = read(client, recorded(client, "success"))
-    second, _ = read(client, recorded(client, "resume"), resume=Resume(first.session, first.tokens, first.cost_usd))
+    second, _ = read(client, recorded(client, "resume"), resume=Resume(first.session, first.tokens))
     assert (second.session, second.tokens, second.cost_usd) == (first.session, tokens, cost)
 
 

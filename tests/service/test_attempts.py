@@ -4,6 +4,7 @@ import pytest
 
 from tam.engine.task import Work
 from tam.service import Session, landings, supervision
+from tam.service.queries.attempts import attempts_of
 from tests.support.board import Actor
 
 WORK = Work("repository", "tam/task-1", "a" * 40, target="main")
@@ -57,7 +58,8 @@ def test_a_runs_agent_only_hands_its_work_in(board, runner, operation, arguments
     for caller in (child, board.agent("ada")):  # also when it has lost its environment
         reply = caller(operation, id=task, **arguments)
         assert (reply["handed_in"], reply["task"]["state"]) == (True, "in_progress")
-    assert supervision.attempt(runner.session, task, 1).handed_in["summary"] == arguments.get("summary")
+    (attempt,) = runner.session.read(lambda tx: attempts_of(tx, task))
+    assert attempt.handed_in["summary"] == arguments.get("summary")
     assert runner("task.done", id=task)["task"]["state"] == "completed"
 
 

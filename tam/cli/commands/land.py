@@ -33,11 +33,7 @@ def land(
     from tam.processes import on_stop_signals
     from tam.runs.landing.on_demand import land_now
 
-    stop, received = threading.Event(), []
-
-    def interrupt(number: int) -> None:
-        received.append(number)
-        stop.set()
+    stop = threading.Event()
 
     def show(event: "LandingEvent") -> None:
         if not invocation.json:
@@ -46,7 +42,7 @@ def land(
             output = "".join(f"    {line}\n" for line in event["output"].splitlines()[-10:])
             invocation.answer_in_words(event, f"{task}{verdict.get(event['event'], '')}{event['cause']}\n{output}")
 
-    with on_stop_signals(interrupt):
+    with on_stop_signals(lambda _: stop.set()) as received:
         drained = land_now(invocation.session, into, check, remote, workers, report=show, stop=stop)
     counts = f"{len(drained['landed'])} landed, {len(drained['returned'])} sent back, {len(drained['waiting'])} waiting"
     invocation.answer_in_words(drained, f"{counts}\n" if any(drained.values()) else "Nothing waits to land\n")

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from tam.runs.options import RunOptions
 
 Words = list[str] | None
-_FAULTS = ("agent_broken", "bad_key", "no_credit")
 
 
 def run(
@@ -118,20 +117,16 @@ def _options(invocation: Invocation, given: dict[str, object]) -> "RunOptions":
 def _run_here(invocation: Invocation, options: "RunOptions") -> None:
     from tam.processes import on_stop_signals
     from tam.runs.last_run import remember_run
+    from tam.runs.pacing import FAULTS
     from tam.runs.runner import Runner
     from tam.service.operations.status import status
 
     runner = Runner(invocation.session, options)
-    received: list[int] = []
-
-    def interrupt(number: int) -> None:
-        received.append(number)
-        runner.interrupt()
 
     def on_start(_: int) -> None:
         remember_run(invocation.settings, options)
 
-    with on_stop_signals(interrupt):
+    with on_stop_signals(lambda _: runner.interrupt()) as received:
         if invocation.json:
             end = runner.run(invocation.envelope, on_start)
             invocation.envelope(end)
@@ -144,7 +139,7 @@ def _run_here(invocation: Invocation, options: "RunOptions") -> None:
             invocation.answer(status(invocation.session), operation=status)
     if received:
         raise typer.Exit(128 + received[0])
-    if end["reason"] in _FAULTS:
+    if end["reason"] in FAULTS:
         raise TamError(f"the run stopped, and no task was blamed: {end['cause']}", reason=end["reason"])
     if end["failed"] or end["reason"] == "missing_work":
         raise typer.Exit(1)

@@ -15,11 +15,10 @@ _SIMPLE_COMMAND = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[<>]&|[^;&|\n]
 
 
 class Resume(NamedTuple):
-    """A session to go on with, and what earlier attempts spent in it."""
+    """A session to go on with, and the tokens that earlier attempts used in it."""
 
     session: str
     tokens: int | None = None
-    cost_usd: float | None = None
 
 
 @dataclass(frozen=True)

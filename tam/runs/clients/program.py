@@ -4,9 +4,7 @@ import time
 
 from tam.runs.clients.base import Client, Launch, Reader, Request
 from tam.runs.clients.outages import outage_in_output
-from tam.runs.logs import plain
-
-_TAIL_BYTES = 4_000
+from tam.runs.output import TAIL_BYTES, end_of
 
 
 class Program(Client):
@@ -25,12 +23,11 @@ class _Tail(Reader):
 
     @property
     def summary(self) -> str:
-        text = plain(self._tail[-_TAIL_BYTES:].decode(errors="replace")).strip()
-        return f"…{text}" if len(self._tail) > _TAIL_BYTES else text
+        return end_of(self._tail)
 
     def feed(self, piece: bytes) -> bytes:
         self.heard += 1
-        self._tail = (self._tail + piece)[-_TAIL_BYTES - 1 :]
+        self._tail = (self._tail + piece)[-TAIL_BYTES - 1 :]
         return piece
 
     def finish(self, exit_code: int | None) -> bytes:

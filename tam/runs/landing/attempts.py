@@ -8,9 +8,11 @@ from tam.git.diffs import changed_paths
 from tam.git.history import commits
 from tam.git.merges import merge
 from tam.git.moving import listed, overlap
+from tam.runs.landing.events import Reporter
 from tam.runs.landing.messages import account_of
 from tam.runs.landing.results import MOST_PATHS
 from tam.runs.landing.target import Target
+from tam.runs.landing.upkeep import Upkeep
 from tam.service import Session, landings
 from tam.service.queries.landings import Details, Landing
 
@@ -29,16 +31,19 @@ class Start(NamedTuple):
 class Attempts:
     """Any thread may use it."""
 
-    def __init__(self, session: Session, target: Target, *, checked: bool) -> None:
+    def __init__(self, session: Session, target: Target, upkeep: Upkeep, report: Reporter, *, checked: bool) -> None:
         self._session = session
         self._target = target
         self._repo = target.repo
+        self._upkeep = upkeep
+        self._report = report
         self._checked = checked
         self._began: dict[int, float] = {}
 
-    def start(self, task_id: int, branch: str, tip: str) -> Start:
-        landing = landings.get(self._session, task_id)
-        returned = landing if landing and landing.state == "returned" else None
+    def start(self, task_id: int, branch: str) -> Start:
+        """What a task's attempt starts from: the target as it is now, with the user's latest commits."""
+        self._upkeep.keep_up()
+        tip, returned = self._target.tip(), self._returned(task_id)
         if returned:
             self._target.fetch_work(returned.branch, returned.commit_id)
         earlier = [returned and self._repo.resolve(returned.commit_id), self._target.fetch_work(branch)]
@@ -47,10 +52,14 @@ class Attempts:
         self._began[task_id] = time.monotonic()
         return Start(tip, resume, self._briefing(tip, work, returned) if work else "")
 
+    def publish(self, branch: str, commit: str) -> None:
+        """Let the other machines see an attempt's commit. If that fails, this one can still land it."""
+        if refusal := self._target.publish(branch, commit):
+            self._report("landing_waits", None, f"{branch} is only on this machine: {refusal}")
+
     def work(self, task_id: int, branch: str, commit: str, base: str, *, review: bool) -> Work:
         """The work to hand in. Accepted work that was sent back needs no new review if only its conflicts changed."""
-        before = landings.get(self._session, task_id)
-        before = before if before and before.state == "returned" else None
+        before = self._returned(task_id)
         details = before.details.copy() if before else Details()
         paths = changed_paths(self._repo, base, commit)
         details.pop("paths", None)
@@ -64,6 +73,10 @@ class Attempts:
         stands = bool(before and was_accepted and self._checked and self._only_resolves(before, base, commit))
         queued = stands or not (review or was_accepted)
         return Work(str(self._repo.root), branch, commit, base, self._target.name, queued, stands, dict(details))
+
+    def _returned(self, task_id: int) -> Landing | None:
+        landing = landings.get(self._session, task_id)
+        return landing if landing and landing.state == "returned" else None
 
     def _only_resolves(self, accepted: Landing, base: str, commit: str) -> bool:
         if not self._repo.resolve(accepted.commit_id):

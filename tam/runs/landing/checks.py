@@ -7,14 +7,12 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 
-from tam.engine.attempts import CheckResult
-from tam.git.repository import Repository
 from tam.runs.commands import Commands, Finished, Stop
 from tam.runs.landing.batching import Status
 from tam.runs.logs import logs_folder
 from tam.runs.output import Output
 from tam.runs.worktrees.pool import Pool
-from tam.runs.worktrees.preparing import Preparation, SetupFailed
+from tam.runs.worktrees.preparing import SetupFailed
 from tam.service.run_records import MOST_WORKERS
 from tam.settings import Settings
 from tam.settings.files import make_private_folder, replace_file
@@ -23,17 +21,10 @@ _TREES_REMEMBERED = 500
 
 
 class Checks:
-    """`preparation.check` is the command. Any thread may run it."""
+    """The command is the pool's `preparation.check`. Any thread may run it."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        repo: Repository,
-        commands: Commands,
-        pool: Pool,
-        preparation: Preparation,
-        timeout: float | None = None,
-    ) -> None:
+    def __init__(self, settings: Settings, commands: Commands, pool: Pool, timeout: float | None) -> None:
+        repo, preparation = pool.repository, pool.preparation
         assert preparation.check is not None
         self.command = settings.without_password(preparation.check)
         self._line = preparation.check
@@ -61,9 +52,11 @@ class Checks:
             own_log.unlink(missing_ok=True)
         return finished
 
-    def record(self, finished: Finished) -> CheckResult:
-        """A result, as an attempt's record has it."""
-        return {"command": self.command, "passed": finished.passed, "seconds": round(finished.seconds, 3)}
+    def run_to_end(self, commit: str, stop: Stop) -> Finished:
+        """As `run`, but a check that was stopped raises `InterruptedError`."""
+        if (finished := self.run(commit, stop=stop)).stopped:
+            raise InterruptedError
+        return finished
 
     def _run(self, commit: str, log: Output, stop: Stop | None) -> Finished:
         try:

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from tam.errors import TamError
 from tam.git.moving import CannotMove, overlap, require_no_edits
 from tam.git.squashes import remember_landed
-from tam.runs.commands import Finished, Stop
+from tam.runs.commands import Stop
 from tam.runs.landing.admission import Admission, Amended
 from tam.runs.landing.batching import BatchSize, Blame, Check, Land, Status, next_step
 from tam.runs.landing.chain import Candidate, Chain
@@ -14,6 +15,7 @@ from tam.runs.landing.checks import RunningChecks
 from tam.runs.landing.results import Landed, Results
 from tam.runs.landing.target import Target
 from tam.runs.landing.turns import gives_way_to, place_in_queue
+from tam.runs.output import with_output
 from tam.service.queries.landings import Landing
 
 _GATHER_SECONDS = 0.15  # before a second check starts beside the first, as more work may be about to come
@@ -156,7 +158,7 @@ class Lander:
         return False
 
     def _land(self, tip: str, batch: Sequence[Candidate]) -> None:
-        last = batch[-1]
+        last, running = batch[-1], self._running
         try:
             if not self._target.move(tip, last.commit):
                 return
@@ -165,7 +167,7 @@ class Lander:
             return
         self._refusals = 0
         remember_landed(self._target.repo, last.commit)
-        check = self._running.checks.record(self._running.result(last.tree)) if self._running else None
+        check = running.result(last.tree).as_check(running.checks.command) if running else None
         flaky = check and check | {"flaky": True}
         self._results.landed(
             [
@@ -189,16 +191,16 @@ class Lander:
         """Find out whether the first task fails by itself, only with others' work, or only now and then."""
         assert self._running
         checks, landing = self._running.checks, candidate.landing
-        failure = self._running.result(candidate.tree)
-        if failure.cannot_run and (on_tip := self._check(tip)).cannot_run:
+        failure, check = self._running.result(candidate.tree), partial(checks.run_to_end, stop=self._stop)
+        if failure.cannot_run and (on_tip := check(tip)).cannot_run:
             cause = f"the check `{checks.command}` {on_tip.words} on {self._target.name}, so no task is to blame"
-            raise CheckCannotRun(f"{cause}. Its output ended:\n{on_tip.output}" if on_tip.output else cause)
+            raise CheckCannotRun(with_output(cause, on_tip.output))
         is_alone = self._target.repo.tree(landing.commit_id) == candidate.tree
         # Only a run's attempt has failures to count, which is all that this check decides.
-        own = self._check(landing.commit_id) if landing.run_id is not None and not is_alone else None
+        own = check(landing.commit_id) if landing.run_id is not None and not is_alone else None
         if own and not own.passed:
             failure, is_alone = own, True
-        elif not proven and self._check(candidate.commit).passed:
+        elif not proven and check(candidate.commit).passed:
             self._flaky.add(landing.task_id)
             cause = f"the check `{checks.command}` {failure.words}, and then passed on the same files: it is flaky"
             self._results.comment(landing, cause)
@@ -206,18 +208,11 @@ class Lander:
             self._running.start(candidate.tree, candidate.commit)  # it finds that pass on record
             return
         if is_alone:
-            self._results.fails_alone(landing, failure.words, failure.output, checks.record(failure))
-        elif own and not self._check(tip).passed:
+            self._results.fails_alone(landing, failure, checks.command)
+        elif own and not check(tip).passed:
             self._on_failing_tip[landing.task_id] = tip
             self._results.waits(landing, f"the check passes on its work, but fails on {self._target.name} without it")
         else:
-            self._results.fails_with_others(landing, tip, failure.words, failure.output, checks.record(failure))
+            self._results.fails_with_others(landing, tip, failure, checks.command)
         self._running.keep_only(())
         self._size.task_failed()
-
-    def _check(self, commit: str) -> Finished:
-        assert self._running
-        finished = self._running.checks.run(commit, stop=self._stop)
-        if finished.stopped:
-            raise InterruptedError
-        return finished

@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Literal, Self, TypeVar
+from typing import Self
 
 from tam.errors import TamError, Unavailable
 from tam.git.remotes import RemoteAway
 from tam.runs.commands import Stop
 from tam.runs.landing.admission import Admission
-from tam.runs.landing.attempts import Attempts, Start
+from tam.runs.landing.attempts import Attempts
 from tam.runs.landing.checks import Checks, RunningChecks
 from tam.runs.landing.events import LandingEvent, Reporter
 from tam.runs.landing.lander import QUICK_RETRIES, Lander
@@ -19,10 +19,7 @@ from tam.runs.landing.results import Results
 from tam.runs.landing.starting import Starting
 from tam.runs.landing.target import Target
 from tam.runs.landing.upkeep import Upkeep
-from tam.runs.workspace import Obstacle
 from tam.service import Session, landings
-
-T = TypeVar("T")
 
 _POLL_SECONDS = 0.2
 _IDLE_SECONDS = 5.0  # between looks at git while nothing waits
@@ -41,25 +38,25 @@ class MergeQueue:
         checks: Checks | None,
         report: Callable[[LandingEvent], None],
         free_workers: Callable[[], int],
-        tags: Sequence[str] = (),
+        tags: Sequence[str],
         *,
-        on_idle: Callable[[], None] = lambda: None,
+        on_idle: Callable[[], None],
         take_all: bool = False,
     ) -> None:
-        self.target = target
+        self._target = target
         self.error: Exception | None = None  # that stopped the queue
         self._session = session
         self._listener = report
-        self._report = Reporter(target.name, self._tell)
+        reporter = Reporter(target.name, self._tell)
         self._on_idle = on_idle
         self._stop, self._wakes = Stop(), threading.Event()
         self._running = RunningChecks(checks, self._wakes.set) if checks else None
-        self._results = Results(session, target, self._report)
-        self._admission = Admission(session, target, self._results, checked=checks is not None, take_all=take_all)
-        self._lander = Lander(target, self._running, self._admission, self._results, free_workers, self._stop)
-        self._upkeep = Upkeep(session, target, checks, self._report, tags, self._stop)
-        self._attempts = Attempts(session, target, checked=checks is not None)
-        self._starting = Starting(session, target, self._upkeep, self._admission.paths, self._report)
+        results = Results(session, target, reporter)
+        admission = Admission(session, target, results, checked=checks is not None, take_all=take_all)
+        self._lander = Lander(target, self._running, admission, results, free_workers, self._stop)
+        self._upkeep = Upkeep(session, target, checks, reporter, tags, self._stop)
+        self.attempts = Attempts(session, target, self._upkeep, reporter, checked=checks is not None)
+        self.starting = Starting(session, target, self._upkeep, admission.paths, reporter)
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._asked, self._answered = object(), object()  # the same once the queue has rested since the last `wake`
         self._looked_at = self._tidied_at = time.monotonic()
@@ -68,7 +65,7 @@ class MergeQueue:
     def __enter__(self) -> Self:
         self._upkeep.start_afresh()
         self._upkeep.keep_up()
-        self._tip, self._is_open = self.target.tip(_LOOK_SECONDS), True
+        self._tip, self._is_open = self._target.tip(_LOOK_SECONDS), True
         self._thread.start()
         return self
 
@@ -76,8 +73,8 @@ class MergeQueue:
         self._stop.request("the queue closed")
         self._wakes.set()
         self._thread.join()
-        if not (any(exception) or self.target.repo.git.stop.is_set()):
-            delete_landed_branches(self._session, self.target)
+        if not (any(exception) or self._target.repo.git.stop.is_set()):
+            delete_landed_branches(self._session, self._target)
 
     @property
     def landing(self) -> bool:
@@ -100,45 +97,8 @@ class MergeQueue:
         self._asked = object()
         self._wakes.set()
 
-    def obstacle(self, task_id: int) -> Obstacle | None:
-        """Why a task that the board offers should not be started now."""
-        return self._starting.obstacle(task_id)
-
-    def claim(self, worker: Session, task_id: int, claim: Callable[[Session], T]) -> T:
-        """Make the claim for a task that has just had no obstacle. Raises `Conflict` if it has lost its turn."""
-        return self._starting.claim(worker, task_id, claim)
-
-    def start(self, task_id: int, branch: str) -> Start:
-        """What a task's attempt starts from: the target as it is now, with the user's latest commits."""
-        self._upkeep.keep_up()
-        return self._attempts.start(task_id, branch, self.target.tip())
-
-    def hand_in(
-        self,
-        holder: Session,
-        task_id: int,
-        branch: str,
-        commit: str,
-        base: str,
-        summary: str,
-        *,
-        review: bool,
-        deliverables: Sequence[str] = (),
-    ) -> Literal["waiting", "in_review"]:
-        """Queue an attempt's work, or submit it for review."""
-        self.publish(branch, commit)
-        work = self._attempts.work(task_id, branch, commit, base, review=review)
-        task = landings.hand_in(holder, task_id, work, summary, (*deliverables,))
-        self.wake()
-        return "waiting" if task.landing_state == "waiting" else "in_review"
-
-    def publish(self, branch: str, commit: str) -> None:
-        """Let the other machines see an attempt's commit. If that fails, this one can still land it."""
-        if refusal := self.target.publish(branch, commit):
-            self._report("landing_waits", None, f"{branch} is only on this machine: {refusal}")
-
     def _tell(self, event: LandingEvent) -> None:
-        self._starting.reconsider()
+        self.starting.reconsider()
         self._listener(event)
 
     def _work(self) -> None:
@@ -186,10 +146,10 @@ class MergeQueue:
         age = time.monotonic() - self._looked_at
         if (has_work and (has_news or not self._had_work or age > _LOOK_SECONDS)) or age > _IDLE_SECONDS:
             self._upkeep.keep_up()
-            self._tip = self.target.tip(_LOOK_SECONDS) if has_work else self._tip
+            self._tip = self._target.tip(_LOOK_SECONDS) if has_work else self._tip
             self._looked_at = time.monotonic()
         self._had_work = has_work
         if not has_work and time.monotonic() - self._tidied_at > _TIDY_SECONDS:
-            delete_landed_branches(self._session, self.target)
+            delete_landed_branches(self._session, self._target)
             self._tidied_at = time.monotonic()
         return self._lander.step(self._tip, unfinished)

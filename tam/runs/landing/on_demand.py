@@ -85,7 +85,7 @@ def land_now(
         with Pool(repo, settings.home, preparation, commands) as pool:
             # Work must not give way to a task that nobody is resolving.
             take_over_from_dead_runs(session, lambda: save_abandoned(pool, target))
-            checks = Checks(settings, repo, commands, pool, preparation, options.timeout) if preparation.check else None
+            checks = Checks(settings, commands, pool, options.timeout) if preparation.check else None
             free = workers or options.workers
             queue = MergeQueue(
                 session, target, checks, note, lambda: free, options.tags, on_idle=idle.set, take_all=into is not None

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from tam.engine.attempts import CheckResult
 from tam.git.moving import listed
 from tam.rules import State
+from tam.runs.commands import Finished
 from tam.runs.landing.events import Reporter
 from tam.runs.landing.target import Target
+from tam.runs.output import with_output
 from tam.service import Session, landings
 from tam.service.operations import tasks
 from tam.service.queries.landings import Details, Landing, LastCheck
@@ -65,12 +67,13 @@ class Results:
         details = details | {"conflicts": paths[:MOST_PATHS]}
         self._send_back(landing, f"{cause}, still" if failed else cause, "", details, failed, None)
 
-    def fails_with_others(self, landing: Landing, tip: str, words: str, output: str, check: CheckResult) -> None:
-        cause = f"the check `{check['command']}` {words} on its work merged with {self._target.name}"
-        self._send_back(landing, cause, output, _returned(landing.details, tip), False, check)
+    def fails_with_others(self, landing: Landing, tip: str, failure: Finished, check: str) -> None:
+        cause = f"the check `{check}` {failure.words} on its work merged with {self._target.name}"
+        self._send_back(landing, cause, failure.output, _returned(landing.details, tip), False, failure.as_check(check))
 
-    def fails_alone(self, landing: Landing, words: str, output: str, check: CheckResult) -> None:
-        self._send_back(landing, f"the check `{check['command']}` {words}", output, landing.details, True, check)
+    def fails_alone(self, landing: Landing, failure: Finished, check: str) -> None:
+        cause = f"the check `{check}` {failure.words}"
+        self._send_back(landing, cause, failure.output, landing.details, True, failure.as_check(check))
 
     def held_back(self, landing: Landing, held: dict[str, str]) -> None:
         named = listed([f"{path} ({why})" for path, why in held.items()])
@@ -104,7 +107,7 @@ class Results:
     def _send_back(
         self, landing: Landing, cause: str, output: str, details: Details, failed: bool, check: CheckResult | None
     ) -> None:
-        note = f"{cause}. Its output ended:\n{output}" if output else cause
+        note = with_output(cause, output)
         details = _with_check(details, landing.commit_id, check)
         self._said.pop(landing.task_id, None)
         task_id, commit = landing.task_id, landing.commit_id

@@ -91,9 +91,7 @@ class Upkeep:
         if not (found.is_new and self._checks):
             return None
         for commit in (found.commit, theirs, found.commit):  # the last in case the check is flaky
-            finished = self._checks.run(commit, stop=self._stop)
-            if finished.stopped:
-                raise InterruptedError
+            finished = self._checks.run_to_end(commit, self._stop)
             if finished.passed != (commit == theirs):
                 return None
         return f"They merge cleanly, but the check then {finished.words}. Its output ended:\n\n{finished.output}"

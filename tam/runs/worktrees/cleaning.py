@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 from tam.engine.guards import check_leader
 from tam.git.command import GitFailed, GitInterrupted
-from tam.git.merges import merge
+from tam.git.merges import has_all_of
 from tam.git.repository import Repository
 from tam.git.squashes import merged_commits
 from tam.runs.logs import logs_folder
@@ -157,16 +157,12 @@ class _Cleaner:
         return {
             name
             for name, commit in branches.items()
-            if commit in lacking and (self._has_landed(name) or not any(self._holds(tip, commit) for tip in searched))
+            if commit in lacking
+            and (self._has_landed(name) or not any(has_all_of(repository, tip, commit) for tip in searched))
         }
 
     def _has_landed(self, branch: str) -> bool:
         return branch in self._tasks and self._tasks[branch].has_landed
-
-    def _holds(self, tip: str, commit: str) -> bool:
-        """Whether merging a commit would change nothing."""
-        repository = self._repository
-        return bool(repository.merge_base(tip, commit)) and merge(repository, tip, commit) == (repository.tree(tip), [])
 
 
 def _clean_logs(session: Session, dry_run: bool, days: int) -> Iterator[_Verdict]:

@@ -83,7 +83,8 @@ class Pool:
     ) -> None:
         """Agents are kept from checking out the branch `target`."""
         repository.require_room_for(f"{PREFIX}task-…")
-        self._repository, self._home, self._commands, self._target = repository, home, commands, target
+        self.repository, self._home, self._commands, self._target = repository, home, commands, target
+        self.preparation = preparation
         self._preparer = Preparer(repository, home, preparation, commands)
         self._hook = pre_commit_hook(repository) if preparation.hooks else None
         self._ignore_rules = ignore_rules(repository)
@@ -99,7 +100,7 @@ class Pool:
         while self._adopted:
             path, lock = self._adopted.popitem()
             lock.release()
-            worktree = Worktree(self._repository, path)
+            worktree = Worktree(self.repository, path)
             # What cannot be removed now is left to `tam clean`, which says why.
             with worktree.locked() as is_mine, suppress(GitFailed, OSError):
                 if is_mine and taking.is_idle(worktree):
@@ -121,7 +122,7 @@ class Pool:
     def save_abandoned(self, tip: str) -> list[tuple[str, str]]:
         """Save what the attempts of dead runners left. Returns each branch that has work, with its commit."""
         found = []
-        for worktree in tams_worktrees(self._repository, self._home):
+        for worktree in tams_worktrees(self.repository, self._home):
             if not (worktree.usage.running and worktree.usage.branch):
                 continue
             with worktree.locked() as is_mine:
@@ -145,15 +146,15 @@ class Pool:
             port = {"TAM_PORT": str(stack.enter_context(reserved_port(self._home)))}
             worktree, notice = self._take_over(stack, branch, tip, port)
             if worktree and notice:
-                notice += catch_up(self._repository, worktree.checkout, tip)
-                head = worktree.usage.start or self._repository.tip(branch)
+                notice += catch_up(self.repository, worktree.checkout, tip)
+                head = worktree.usage.start or self.repository.tip(branch)
             else:
-                worktree = worktree or stack.enter_context(taking.idle_worktree(self._repository, self._home, WORKER))
+                worktree = worktree or stack.enter_context(taking.idle_worktree(self.repository, self._home, WORKER))
                 self._adopt(worktree)
                 head = self._start(worktree, branch, [resume, tip], tip, port, log)
             merged = [*worktree.usage.merged, *filter(None, [resume])]
-            stashes = stash_entries(self._repository, branch)
-            start = Screened(self._repository, branch).begin_attempt(head or tip, tip)
+            stashes = stash_entries(self.repository, branch)
+            start = Screened(self.repository, branch).begin_attempt(head or tip, tip)
             worktree.record(
                 Usage(
                     branch,
@@ -176,7 +177,7 @@ class Pool:
                 notice,
                 worktree,
                 self._hook,
-                UsersCheckout(self._repository, self._home, since=worktree.recorded_at()),
+                UsersCheckout(self.repository, self._home, since=worktree.recorded_at()),
             )
             stack.callback(given.give_back)
             prepared.set()
@@ -186,7 +187,7 @@ class Pool:
     def _clean_worktree(self, commit: str, log: Output) -> Iterator[tuple[Worktree, dict[str, str]]]:
         if self._prepared:
             self._prepared.wait(_RIGHT_OF_WAY_SECONDS)
-        with reserved_port(self._home) as number, taking.idle_worktree(self._repository, self._home, CHECK) as worktree:
+        with reserved_port(self._home) as number, taking.idle_worktree(self.repository, self._home, CHECK) as worktree:
             port = {"TAM_PORT": str(number)}
             self._adopt(worktree)
             worktree.record(Usage(running=True))
@@ -211,7 +212,7 @@ class Pool:
         If some of the work cannot be saved, the worktree is to be used as it is, and the refusal comes with it.
         """
         reusable = None
-        for worktree in taking.worktrees_of(self._repository, self._home, branch):
+        for worktree in taking.worktrees_of(self.repository, self._home, branch):
             is_mine = stack.enter_context(worktree.locked(taking.wait_for(worktree)))
             if worktree.usage.branch != branch or not worktree.exists():
                 worktree.unlock()
@@ -236,7 +237,7 @@ class Pool:
         self, worktree: Worktree, branch: str, wanted: list[str | None], tip: str, env: Mapping[str, str], log: Output
     ) -> str:
         """Put the worktree on the branch, with the wanted commits merged in. Returns the branch's commit."""
-        repository = self._repository
+        repository = self.repository
         if last := repository.tip(branch):
             taking.free_branch(repository, self._home, branch)
         start = starting_point(repository, branch, list(filter(None, [last, *wanted])))

@@ -15,6 +15,7 @@ from tam.git import screening
 from tam.git.checkout import SYMLINK, Entry
 from tam.git.command import GitFailed, nul_separated
 from tam.git.hooks import run_hook
+from tam.git.moving import listed
 from tam.git.submodules import submodules
 from tam.runs.worktrees.branches import Screened
 from tam.runs.worktrees.conflicts import unresolved
@@ -26,7 +27,6 @@ COPIED = "it was copied in from the user's checkout"
 REPLACES_IGNORED = "merging it would replace an ignored file or folder in the user's checkout"
 IN_SUBMODULE = "a submodule with work that is not committed and pushed"
 _HOOK_RUNS = 3
-_MOST_PATHS = 20
 
 
 @dataclass
@@ -47,11 +47,6 @@ class Saved:
 def save(worktree: Worktree, message: str, tip: str, hook: Path | None, env: Mapping[str, str]) -> Saved:
     """Save a worktree's work. The caller has its lock, and no agent is running in it. `env` is for the hook."""
     return _Saving(worktree, tip, hook, env).save(message)
-
-
-def list_paths(paths: Sequence[str]) -> str:
-    more = f", and {len(paths) - _MOST_PATHS} more" if len(paths) > _MOST_PATHS else ""
-    return ", ".join(map(printable, paths[:_MOST_PATHS])) + more
 
 
 class _Saving:
@@ -108,13 +103,11 @@ class _Saving:
             untracked = thread.submit(checkout.untracked)  # slow in a large repository, and needs none of the rest
             history = read_history(worktree, self._branch, self._start, self._tip)
             if branches := keep_abandoned_commits(worktree, self._branch, history):
-                saved.notes.append(f"The agent left commits on {list_paths(branches)}, which are no part of this work.")
+                saved.notes.append(f"The agent left commits on {listed(branches)}, which are no part of this work.")
             self._entries = checkout.unusual_entries()
         saved.unresolved = unresolved(checkout, self._entries)
         if saved.unresolved:
-            raise Refused(
-                f"Conflicts are not resolved in: {list_paths(saved.unresolved)}. Edit each, and `git add` it."
-            )
+            raise Refused(f"Conflicts are not resolved in: {listed(saved.unresolved)}. Edit each, and `git add` it.")
         checkout.reveal(self._entries)
 
         # From here the agent's commits are staged changes, so the hook sees them and a refusal leaves none behind.
@@ -177,7 +170,7 @@ class _Saving:
         staged |= {change.path: COPIED for change in changes if change.is_new and change.path in copies}
         staged = dict.fromkeys(worktree.submodules_with_work(self._entries), IN_SUBMODULE) | staged
         if prepared:
-            self._saved.notes.append(f"Left out, as --copy or --setup made it: {list_paths(prepared)}.")
+            self._saved.notes.append(f"Left out, as --copy or --setup made it: {listed(prepared)}.")
         held |= {path: why for path, why in staged.items() if path not in prepared}
         # Git commits the files of a tracked folder that has become a repository, but that would outlive the task.
         folders = {folder for change in changes for folder in PurePosixPath(change.path).parents[:-1]}
@@ -220,5 +213,5 @@ class _Saving:
 
     def _held_back(self, held: Mapping[str, str]) -> str:
         reasons = dict.fromkeys(held.values())
-        lines = [f"- {list_paths(sorted(path for path in held if held[path] == why))}: {why}" for why in reasons]
+        lines = [f"- {listed([path for path in held if held[path] == why])}: {why}" for why in reasons]
         return "\n".join(["Held back from the commit:", *lines, "Mend, delete or ignore each, or ask a person."])
