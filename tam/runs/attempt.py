@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar, Unpack
 
-from tam.engine.attempts import CheckResult
 from tam.errors import Conflict, TamError, Unavailable
 from tam.git.remotes import RemoteAway
 from tam.runs.agent import Agent, Answer, Job
+from tam.runs.budget import LEAST_USD
 from tam.runs.clients import Outage, Reader
 from tam.runs.commands import Commands, Stop
 from tam.runs.events import AboutAttempt
@@ -55,12 +55,14 @@ class Attempt:
         self.answer: Answer | None = None
         self.work: Work | None = None
         self._options, self._agent, self._commands, self._workspace = context
-        self._budget_usd = budget_usd
+        self.budget_usd = budget_usd  # its share of the run's
         self._log_name = new_log_name(hold.session.settings, hold.task_id, hold.attempt)
         self.log = attempt_log(hold.session.settings, hold.task_id, hold.attempt, self._log_name)
         self._stop, self._stop_agent = Stop(), Stop()
         self._overdue: Overdue | None = None
         self._is_log_named = False
+        self._spending = AttemptFacts(tokens=None, cost_usd=None, session=None)  # as on record
+        self._noting = threading.Lock()
         self.may_keep_connection = False
         self._output: Output | None = None
 
@@ -80,11 +82,24 @@ class Attempt:
     def log_writes(self) -> int:
         return self._output.writes if self._output else 0
 
+    @property
+    def _stopped_by(self) -> str | None:
+        return self._stop.cause or self._commands.stop.cause
+
     def name_log(self) -> None:
         """Put the log and the branch in the attempt's record, unless they are there. The agent need not wait for it."""
         if not self._is_log_named:
             self.hold.note(log=self._log_name, branch=self.branch)
             self._is_log_named = True
+
+    def note_spending(self) -> None:
+        """Put what the client has spent so far in the attempt's record, where it outlasts a runner that is killed."""
+        with self._noting:  # so that an earlier count cannot replace the last
+            if reader := self.reader:
+                facts = AttemptFacts(tokens=reader.tokens_so_far(), cost_usd=reader.cost_usd, session=reader.session)
+                if facts != self._spending:
+                    self.hold.note(**facts)
+                    self._spending = facts
 
     def stop(self, cause: str) -> None:
         """End the attempt. Its work is saved, and not delivered."""
@@ -123,7 +138,7 @@ class Attempt:
             self.hold.session.close()
 
     def _on_error(self, words: str, error: Exception) -> Verdict:
-        if cause := self._stop.cause or self._commands.stop.cause:
+        if cause := self._stopped_by:
             return Verdict("stopped", cause)
         if isinstance(error, BranchInUse):
             return Verdict("impossible", words)
@@ -145,14 +160,13 @@ class Attempt:
                 self._options.template, hold.claim, check=check, branch=self.branch, returned=place.briefing or None
             )
             env = hold.variables(self._commands.database) | dict(place.env)
-            job = Job(prompt, place.folder, env, log, self._stop_agent, resume, self._budget_usd)
+            job = Job(prompt, place.folder, env, log, self._stop_agent, resume, self.budget_usd)
             self.folder = place.folder
             self._free_connection()
             try:
                 answer = self.answer = self._agent.run(self._commands, job, self._follow)
                 failure = self._agent.failure(answer, place.folder, hold.session.settings.folder)
-                if self._agent.is_client:  # before saving, which may fail or be cut short
-                    self._note(tokens=answer.tokens, cost_usd=answer.cost_usd, session=answer.session)
+                self._with_retries(self.note_spending)  # before saving, which may fail or be cut short
             finally:
                 title = one_line(hold.task["title"])
                 work = self.work = place.save(f"{title}\n\nTask {hold.task_id}, attempt {hold.attempt}.")
@@ -174,9 +188,9 @@ class Attempt:
 
     def _cut_short(self, state: AttemptState, answer: Answer, work: Work) -> Verdict | None:
         """The verdict, if the attempt is over for a reason other than its work."""
-        if cause := self._stop.cause or self._commands.stop.cause or (state.ending and state.ending.words):
+        if cause := self._stopped_by or (state.ending and state.ending.words):
             return Verdict("stopped", cause)
-        has_worked = answer.finished.passed and work.changed
+        has_worked = state.has_question or (answer.finished.passed and work.changed)
         outage = answer.outage
         if outage and not self._agent.is_client:
             outage = outage.in_view_of(f"{self.hold.task['title']} {self.hold.task['description']}")
@@ -197,6 +211,8 @@ class Attempt:
             return Verdict("hung", failure)
         if self._overdue and self._overdue.kind != "silent":
             return Verdict("stopped", failure)
+        if self.budget_usd and answer.cost_usd and answer.cost_usd > self.budget_usd - LEAST_USD:
+            return Verdict("unpaid", f"it has spent its share of the budget, ${self.budget_usd:.2f}")
         # A client's log is full of its tools' output, which is of no use to the next attempt.
         output = "" if is_client else answer.finished.output
         return Verdict("failed", failure, output, suspect="agent", cannot_run=answer.finished.cannot_run)
@@ -222,7 +238,7 @@ class Attempt:
         review = state.needs_review or not (has_check or (said_done and not will_land))
         checked = self._check(work, log) if has_check and (review or not will_land) else None
         if checked and checked.result.stopped:
-            return Verdict("stopped", self._stop.cause or self._commands.stop.cause or checked.result.words)
+            return Verdict("stopped", self._stopped_by or checked.result.words)
         if checked and not checked.result.passed:
             cause = f"the check `{log.masked(self._options.check or '')}` {checked.result.words}"
             verdict = failed_check(cause, checked.result.output, checked.without_work, work.ignored)
@@ -247,10 +263,7 @@ class Attempt:
     def _check(self, work: Work, log: Output) -> Checked:
         checked = self._workspace.check(self.hold, work, log, self._stop)
         if not checked.result.stopped:
-            command, result = log.masked(self._options.check or ""), checked.result
-            self._note(
-                check_result=CheckResult(command=command, passed=result.passed, seconds=round(result.seconds, 3))
-            )
+            self._note(check_result=checked.result.as_check(log.masked(self._options.check or "")))
         return checked
 
     def _with_retries(self, call: Callable[[], T]) -> T:

@@ -15,11 +15,10 @@ _SIMPLE_COMMAND = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[<>]&|[^;&|\n]
 
 
 class Resume(NamedTuple):
-    """A session to go on with, and what earlier attempts spent in it."""
+    """A session to go on with, and the tokens that earlier attempts used in it."""
 
     session: str
     tokens: int | None = None
-    cost_usd: float | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,10 @@ class Reader(ABC):
     @abstractmethod
     def summary(self) -> str:
         """The agent's last words."""
+
+    def tokens_so_far(self) -> int | None:
+        """The best count there is while the process runs, or once it has ended without giving one."""
+        return self.tokens
 
     @abstractmethod
     def feed(self, piece: bytes) -> bytes:
