@@ -48,7 +48,8 @@ class Dashboards:
         async def page(request: Request) -> Response:
             return await files.get_response("index.html", request.scope)
 
-        return [Route("/", page), WebSocketRoute("/ws", self._connect), Mount("/static", files)]
+        sockets = [WebSocketRoute(path, self._connect) for path in ("/ws", "/ws/{half}")]
+        return [Route("/", page), *sockets, Mount("/static", files)]
 
     async def _connect(self, socket: WebSocket) -> None:
         holder = holder_of(socket.scope)

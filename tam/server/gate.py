@@ -1,5 +1,6 @@
 """What every request passes first: its Host and Origin, its token, and the size of its body."""
 
+import re
 import time
 from contextlib import ExitStack
 from functools import lru_cache
@@ -21,6 +22,8 @@ from tam.service.access import Holder, digest_of, new_token
 from tam.text import MESSAGE_BYTES
 
 _FORM_BYTES = 1000
+_HALF = 22  # of a token's 43 random characters
+_SOCKET = re.compile(r"/ws(/(?P<half>[\w-]+))?")
 _COOKIE_SECONDS = 30 * 86_400
 _STATUS_OF_CODE = {"invalid": 400, "missing_project": 400, "forbidden": 403, "not_found": 404, "conflict": 409}
 _HEADERS = {
@@ -93,32 +96,46 @@ class Gate:
         is_http = scope["type"] == "http"
         if is_http and scope["path"] == "/" and (scope["method"] == "POST" or "token" in request.query_params):
             return await (await self._sign_in(Request(scope, receive)))(scope, receive, send)
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        token = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self._cookie, "")
-        holder = scope["state"]["holder"] = await self._holder(token)
-        if not is_http and scope["path"] != "/ws":
+        is_page = is_http and (scope["path"] == "/" or scope["path"].startswith("/static/"))
+        holder = scope["state"]["holder"] = await self._holder(self._digest_shown(request, is_page))
+        if not is_http and not _SOCKET.fullmatch(scope["path"]):
             raise NotFound("the only WebSocket is /ws")
         connection.identified()
         try:
             with ExitStack() as held:
-                if is_http:
+                if is_http and not is_page:
                     connection.end_in(limits.BODY_SECONDS)
                     body = scope["state"]["body"] = await self._body(Request(scope, receive), holder, held)
                     receive = replaying(body, receive)
+                if is_http:
                     connection.end_in(limits.REPLY_SECONDS)
                 return await self._app(scope, receive, send)
         finally:
             connection.end_in(limits.IDLE_SECONDS if is_http else 1)
 
-    async def _holder(self, token: str) -> Holder:
-        digest = digest_of(token)  # comparing digests takes no time that tells of the token
-        holder = self._owner if digest == self._owner_digest else token and await self._board.holder(digest)
+    def _digest_shown(self, request: HTTPConnection, is_page: bool) -> str | None:
+        """The digest of the token that a request shows. Comparing digests takes no time that tells of the token."""
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return digest_of(bearer.strip())
+        first_half, _, digest = request.cookies.get(self._cookie, "").partition(".")
+        if is_page:  # it holds nothing of the board
+            return digest
+        socket = _SOCKET.fullmatch(request.scope["path"])
+        return digest_of(first_half + socket["half"]) if socket and socket["half"] else None
+
+    async def _holder(self, digest: str | None) -> Holder:
+        holder = self._owner if digest == self._owner_digest else digest and await self._board.holder(digest)
         if not holder:
             raise Unauthenticated("this needs a live token, as `Authorization: Bearer TOKEN`; see `tam token add`")
         return holder
 
     async def _sign_in(self, request: Request) -> Response:
-        """Move a token from a link or the form into a cookie, and out of the address bar."""
+        """Give a browser its token, from a link or the form, in two halves.
+
+        Browsers send a cookie to every port of a host, so the cookie has one half, and the digest that gets the page.
+        The page keeps the other half in storage that only this port can read, and adds it to open its WebSocket.
+        """
         form = b""
         async for chunk in request.stream():
             if len(form := form + chunk) > _FORM_BYTES:
@@ -127,10 +144,11 @@ class Gate:
         token = request.query_params.get("token", typed).strip()
         if digest_of(token) == digest_of(self._link_token) and time.time() < self._link_expires:
             token = self._owner_token
-        await self._holder(token)
-        response = RedirectResponse("/", HTTPStatus.SEE_OTHER)
+        await self._holder(digest := digest_of(token))
+        response = RedirectResponse(f"/?half={token[-_HALF:]}", HTTPStatus.SEE_OTHER)
+        cookie = f"{token[:-_HALF]}.{digest}"
         secure = self._address.origin.scheme == "https"
-        response.set_cookie(self._cookie, token, _COOKIE_SECONDS, secure=secure, httponly=True, samesite="lax")
+        response.set_cookie(self._cookie, cookie, _COOKIE_SECONDS, secure=secure, httponly=True, samesite="lax")
         return response
 
     async def _body(self, request: Request, holder: Holder, held: ExitStack) -> bytes:

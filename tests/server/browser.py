@@ -9,9 +9,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
+from websockets.exceptions import InvalidStatus
 
 from tests.server.serving import served_by_process
 from tests.support.board import Board, wait_until
@@ -73,6 +76,45 @@ def without_presence(board):
     return {table: rows for table, rows in board.dump().items() if table != "presence"}
 
 
+def cookies_sent_to_another_port(page):
+    """Visit a second server on this host, and give the Cookie headers that it gets."""
+    received = set()
+
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            received.add(self.headers["Cookie"])
+            self.send_error(404)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as server:
+        threading.Thread(target=server.serve_forever).start()
+        tab = page.context.new_page()
+        for path in ("", "ws", "mcp"):
+            tab.goto(f"http://127.0.0.1:{server.server_port}/{path}")
+            assert tab.evaluate("localStorage.length") == 0
+        tab.close()
+        server.shutdown()
+    return received
+
+
+def only_this_browser_is_signed_in(site, tab):
+    (cookie,) = cookies_sent_to_another_port(tab.page)
+    for path in ("/api/v1/projects/1/events", "/mcp"):
+        assert site.client().get(path, Cookie=cookie).status == 401, path
+    try:
+        with site.client().tab(Cookie=cookie):
+            raise AssertionError("the cookie alone opened a dashboard")
+    except InvalidStatus as refusal:
+        assert refusal.response.status_code == 401
+    for again in (tab.page.reload, lambda: tab.page.goto(site.url)):
+        tab.drawn = ""
+        again()
+        tab.sees("Fix login")
+        assert tab.page.url == f"{site.url}/"
+
+
 def trial(board, browser, folder):
     hand_in_a_branch(board)
     for title in ("Fix login on Safari", "Index the catalogue", "Write the release notes"):
@@ -81,6 +123,7 @@ def trial(board, browser, folder):
         owner, viewer, phone = (Page(browser, device, folder) for device in (DESK, DESK, PHONE))
         owner.page.goto(site.link)
         owner.sees("Fix login")
+        only_this_browser_is_signed_in(site, owner)
         site.holder("grace")("tam_task_claim", id=2)
         owner.sees("grace")
         owner.shoot("board")
@@ -90,6 +133,7 @@ def trial(board, browser, folder):
         viewer.page.fill("#token", site.token("sam", "viewer"))
         viewer.press("Enter")
         viewer.sees("grace")
+        only_this_browser_is_signed_in(site, viewer)
         before = without_presence(board)
         for key in ("!", "a", "Escape", "v"):
             viewer.press(key)
@@ -116,6 +160,9 @@ def trial(board, browser, folder):
         board.human("token.revoke", name="sam")
         viewer.page.wait_for_selector("body.-closed", timeout=5000)
         viewer.shoot("revoked")
+        phone.page.evaluate("localStorage.clear()")
+        phone.page.goto(site.url, wait_until="commit")
+        phone.page.wait_for_selector("#token")
         for page in (owner, viewer, phone):
             assert page.errors == [] and all(url.startswith(site.url) for url in page.asked), (page.errors, page.asked)
     assert site.end.err == "", site.end.err

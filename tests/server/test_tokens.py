@@ -8,8 +8,10 @@ import time
 from http.client import HTTPSConnection
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
+from websockets.exceptions import InvalidStatus
 
 from tam.exchange.backup import back_up
 from tam.exchange.restore import restore_backup
@@ -78,13 +80,13 @@ def test_a_restore_keeps_no_token_that_it_cannot_vouch_for(sqlite_board, tmp_pat
 
 
 def cookie_of(answer):
-    assert (answer.status, answer.headers["Location"]) == (303, "/")
+    assert (answer.status, urlsplit(answer.headers["Location"]).path) == (303, "/")
     cookie, *attributes = answer.headers["Set-Cookie"].split("; ")
     assert {"HttpOnly", "SameSite=lax"} <= set(attributes)
     return cookie
 
 
-def test_a_link_or_the_form_puts_the_token_in_a_cookie(site):
+def test_a_link_or_the_form_signs_a_browser_in(site):
     browser, token = site.client(), site.token("sam", "human")
     assert b"<form" in browser.get("/").body
     for signed_in in (browser.get(f"/?token={token}"), browser.request("POST", "/", f"token={token}")):
@@ -92,6 +94,38 @@ def test_a_link_or_the_form_puts_the_token_in_a_cookie(site):
     for wrong in (browser.get("/?token=tam_x"), browser.request("POST", "/", "token=" + "x" * 5000)):
         assert wrong.status == 401 and "Set-Cookie" not in wrong.headers
     assert browser.get(f"/api/v1/projects/1/events?token={token}").status == 401
+
+
+def half_of(answer):
+    return answer.headers["Location"].removeprefix("/?half=")
+
+
+def test_a_plain_client_that_keeps_cookies_follows_the_link_to_the_page(site):
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    for url in (site.link, site.url):
+        with browser.open(url) as page:
+            assert b"textual-terminal" in page.read()
+
+
+def test_the_cookie_which_every_port_is_sent_opens_nothing_of_the_board_alone(sqlite_board):
+    with served(sqlite_board, [sys.executable, "-c", ""]) as site:
+        browser, token = site.client(), site.token("sam", "human")
+        owner, sam = browser.get(f"/?{urlsplit(site.link).query}"), browser.get(f"/?token={token}")
+        for own, other in ((owner, sam), (sam, owner)):
+            cookie, half = cookie_of(own), half_of(own)
+            answers = [browser.get(path, Cookie=cookie) for path in ("/api/v1/projects/1/events", "/mcp")]
+            for part in (value := cookie.partition("=")[2], *value.split("."), half):
+                answers += [site.client(part).get("/mcp"), browser.get(f"/?token={part}", Cookie=cookie)]
+            assert {answer.status for answer in answers} == {401}
+            for path, sent in (("ws", cookie), (f"ws/{half_of(other)}", cookie), (f"ws/{half}", "")):
+                with pytest.raises(InvalidStatus, match="401"):
+                    browser.tab(path, Cookie=sent)
+            with browser.tab(f"ws/{half}", Cookie=cookie) as tab:
+                assert tab.response.status_code == 101
+        sqlite_board.human("token.revoke", name="sam")
+        assert browser.get("/", Cookie=cookie_of(sam)).status == 401
+        with pytest.raises(InvalidStatus, match="401"):
+            browser.tab(f"ws/{half_of(sam)}", Cookie=cookie_of(sam))
 
 
 def test_the_printed_link_expires_but_its_cookie_does_not(site, monkeypatch):
