@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import time
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TypedDict
@@ -12,7 +13,7 @@ from tam.exchange.outputs import cannot_write, whole_file
 from tam.service.core.session import Session
 from tam.settings import is_postgres
 from tam.settings.files import make_private_folder
-from tam.store.sqlite_files import copy_database
+from tam.store.sqlite_files import copy_database, opened
 
 
 class Backup(TypedDict):
@@ -62,6 +63,7 @@ def _copied(session: Session, target: Path) -> bool:
                 export_board(session, out, all_projects=True)
         else:
             copy_database(Path(database), target)
+            _drop_tokens(target)
     except FileExistsError:
         return False
     except OSError as error:
@@ -69,3 +71,10 @@ def _copied(session: Session, target: Path) -> bool:
     except sqlite3.Error as error:
         raise TamError(f"cannot copy {database} to {target}: {error}") from None
     return True
+
+
+def _drop_tokens(backup: Path) -> None:
+    """A token may be revoked later, and must not come back if the backup is put in place by hand."""
+    # An older board has no such table, and a damaged one is still worth its copy.
+    with suppress(sqlite3.DatabaseError), opened(backup) as connection, connection:
+        connection.execute("DELETE FROM access_token")

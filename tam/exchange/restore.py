@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,7 @@ from peewee import OP, Expression, fn
 from tam.engine.guards import check_attended
 from tam.errors import Conflict, Forbidden, Invalid, TamError, Unavailable
 from tam.exchange.backup import back_up, time_in_a_name
-from tam.service.access import StoredToken, replace_tokens, stored_tokens
+from tam.service.access import replace_tokens, stored_tokens
 from tam.service.core.session import Session
 from tam.service.runner_locks import board_key
 from tam.settings import Settings, is_postgres
@@ -71,15 +71,17 @@ def _restore_file(session: Session, file: Path) -> str | None:
         make_private_folder(live.parent)
         with _scratch_copy(file, live.parent) as copy:
             previous = _keep_what_is_there(session, live)
-            # The backup's own tokens may have been revoked since, so they never reach the live file.
-            tokens = _tokens_in(session) if live.exists() else []
-            copy.transact("exclusive", lambda tx: replace_tokens(tx, tokens))
             copy.transact("exclusive", lambda tx: _relocate_old_logs(tx, session.settings, file))
+            is_a_board = live.exists() and _is_readable(session)
             if not live.exists():
                 live.touch(mode=0o600)
-            # One transaction on the live file, so clients that have it open see the old board or the new.
-            with opened(copy.path) as source, opened(live, STALL_SECONDS) as target:
-                source.backup(target, progress=_give_up_if_locked)
+
+            def keep_current_tokens() -> None:
+                tokens = session.read(stored_tokens) if is_a_board else []
+                copy.transact("exclusive", lambda tx: replace_tokens(tx, tokens))
+
+            # Under the lock, so that no token is revoked between being read and being put back.
+            _overwrite(live, copy.path, once_locked=keep_current_tokens)
     except (sqlite3.Error, OSError) as error:
         raise TamError(f"cannot restore {file}: {error}") from None
     return previous
@@ -113,18 +115,32 @@ def _relocate_old_logs(tx: Tx, settings: Settings, file: Path) -> None:
         tx.run(_move_logs(), old=old, new=own if was_a_board else board_key(settings.database))
 
 
-def _tokens_in(session: Session) -> list[StoredToken]:
+def _is_readable(session: Session) -> bool:
     try:
-        return session.read(stored_tokens)
+        session.read(stored_tokens)
     except Unavailable:
         raise
     except TamError:  # the board is damaged, or a newer tam's
-        return []
+        return False
+    return True
 
 
-def _give_up_if_locked(status: int, remaining: int, total: int) -> None:
-    if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-        raise Unavailable("the database is locked by another program; try again")
+def _overwrite(live: Path, copy: Path, once_locked: Callable[[], None]) -> None:
+    """Copy over the live file in one transaction, so that clients see the old board or the new.
+
+    SQLite takes the write lock with the first page. `once_locked` runs then, and if it changes `copy`, SQLite starts
+    again from there without letting the lock go (sqlite.org/c3ref/backup_finish.html).
+    """
+    pending = [once_locked]
+
+    def after_page(status: int, remaining: int, total: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise Unavailable("the database is locked by another program; try again")
+        if pending:
+            pending.pop()()
+
+    with opened(copy) as source, opened(live, STALL_SECONDS) as target:
+        source.backup(target, pages=1, progress=after_page)
 
 
 def _require_sound(backup: sqlite3.Connection, file: Path) -> None:

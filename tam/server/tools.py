@@ -18,13 +18,14 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from tam import __version__
-from tam.errors import Forbidden, Invalid
+from tam.errors import Forbidden, Invalid, NotFound
 from tam.rules import LEASE_DEFAULT, Rights
 from tam.server import limits
 from tam.server.board import Board, Quota
 from tam.server.gate import holder_of, replaying
-from tam.service.access import Holder, TokenRole
+from tam.service.access import Holder, TokenRole, without_paths
 from tam.service.core.session import Cancelled, Session
+from tam.service.operations.diff import diff
 from tam.service.operations.lifecycle import submit
 from tam.service.queries.dashboard.detail import read_task
 from tam.text import MESSAGE_BYTES, to_json
@@ -139,7 +140,12 @@ class Tools:
             self._check_branch(call, holder, session)
         if call.task_id is not None:
             session.caller = session.caller._replace(attempt=call.argument("attempt", int), attempt_task=call.task_id)
-        return call.run(session, waiting=waiting)
+        try:
+            return call.run(session, waiting=waiting)
+        except (Invalid, NotFound) as refusal:  # `for_client` hides a fault's words altogether
+            if call.tool.operation is diff or call.argument("branch", str):  # these run git
+                refusal.message = without_paths(refusal.message)
+            raise
 
     def _check_branch(self, call: Call, holder: Holder, session: Session) -> None:
         """A branch is one of the server's repository, and may hold anyone's work."""

@@ -1,12 +1,13 @@
 """What a token stands for: a name, a role and the projects in reach."""
 
 import hashlib
+import re
 import secrets
 import threading
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from peewee import JOIN
+from peewee import JOIN, Column
 
 from tam.engine.caller import Caller
 from tam.errors import Forbidden, NotFound
@@ -19,6 +20,10 @@ from tam.store.models.tokens import Token
 from tam.store.statement import Dialect, Param, Query, Select, delete_all, insert, statement
 
 TokenRole = Literal["viewer", "worker", "leader", "human"]
+# A path may hold spaces, so it is taken to run to its closing quote, or else to the end of its clause.
+_PATH = re.compile(
+    r"""(?<=(['"]))(?:[A-Z]:)?[/\\].*(?=\1)|(?<![^\s(])(?:[A-Z]:)?[/\\]\S.*?(?=[:;] |\)?$)""", re.MULTILINE
+)
 
 
 class Holder(NamedTuple):
@@ -57,14 +62,26 @@ def digest_of(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-def select_holders() -> Select:
+def without_paths(message: str) -> str:
+    """An error's words for the holder of a token, who is not told where the host keeps its files."""
+    return _PATH.sub("a folder on the server", message)
+
+
+def select_holders(dialect: Dialect) -> Select:
+    """The live tokens.
+
+    A row that came back from pg_dump is none, since it may have been revoked after the dump. PostgreSQL gives it
+    away: its `xmin`, the transaction that wrote it, is no longer the one that made the token.
+    """
     query = Token.select(Token.name, Token.role, Token.project_id, Project.name, Token.digest)
-    return query.join(Project, JOIN.LEFT_OUTER, on=Project.id == Token.project_id)
+    query = query.join(Project, JOIN.LEFT_OUTER, on=Project.id == Token.project_id)
+    writer = Column(Token, "xmin").cast("text")
+    return query.where(Token.made_in == writer) if dialect.name == "postgres" else query
 
 
 @statement
-def _with_digest(_: Dialect) -> Query:
-    return select_holders().where(Token.digest == Param("digest"))
+def _with_digest(dialect: Dialect) -> Query:
+    return select_holders(dialect).where(Token.digest == Param("digest"))
 
 
 @statement

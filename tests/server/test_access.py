@@ -2,6 +2,8 @@
 
 import json
 import random
+import shutil
+from pathlib import Path
 
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -9,6 +11,7 @@ from websockets.exceptions import InvalidStatus
 from tam.tools.definitions import find_tool, tool_list
 from tests.server.serving import rpc, served
 from tests.support import git
+from tests.support.board import Board
 
 SECRET = "Zanzibar"
 PATHS = ["/", "/static/js/textual.js", "/static/page.js", "/api/v1/projects/1/events", "/api/v1/projects/1/workflow"]
@@ -199,6 +202,28 @@ def test_a_workers_branch_is_queued_to_land_only_by_a_leader(site):
     assert board.sql("SELECT state FROM landing") == [("in_review",)]
     board.human("task.accept", id=task_id)
     assert board.sql("SELECT state FROM landing") == [("waiting",)]
+
+
+def test_no_answer_names_a_folder_of_the_host(sqlite_board, tmp_path, monkeypatch):
+    repository = tmp_path / f"{SECRET} (old)" / f"my {SECRET}"
+    repository.mkdir(parents=True)
+    monkeypatch.chdir(repository)
+    git.init()
+    git.branch("work", {"a": "a"})
+    with Board(sqlite_board.database) as board, served(board) as site:
+        ada, lead = site.holder("ada"), site.holder("lead", "leader")
+        work = {"id": ada("tam_task_claim", id=board.add(review=True))["task"]["id"], "summary": "x"}
+        refusals = [ada.refused("tam_task_submit", **work, branch="none")]
+        answers = [ada("tam_task_submit", **work, branch="work"), ada.get("/api/v1/projects/1/events").json]
+        answers += [lead.outcome(t["name"], **least_arguments(t)) for t in TOOLS if t["annotations"]["readOnlyHint"]]
+        shutil.rmtree(".git")
+        refusals.append(lead.refused("tam_task_diff", id=1))
+        Path(".git").write_text(f"gitdir: {tmp_path}/{SECRET}/.git")
+        work["id"] = ada("tam_task_claim", id=board.add(review=True))["task"]["id"]
+        refusals.append(ada.refused("tam_task_submit", **work, branch="work"))
+    for refusal, cause in zip(refusals, ("no branch 'none'", "fetch work", "not a git repository"), strict=True):
+        assert cause in refusal["message"]
+    assert not [each for each in map(str, refusals + answers) if SECRET in each or str(tmp_path) in each]
 
 
 def test_revoking_ends_a_call_that_waits(board):

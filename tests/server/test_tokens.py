@@ -5,6 +5,7 @@ import ssl
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from http.client import HTTPSConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,11 +14,16 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from tam.exchange import restore
 from tam.exchange.backup import back_up
 from tam.exchange.restore import restore_backup
 from tam.server import limits
+from tam.service.access import digest_of, find_holder, replace_tokens
+from tam.store.sqlite_files import copy_database
 from tests.cli.harness import data, refusal, shown, tam
 from tests.server.serving import served, served_by_process
+from tests.support.board import Board
+from tests.support.postgres import require_program
 
 
 @pytest.fixture
@@ -54,7 +60,7 @@ def test_tokens_are_a_leaders_business(web):
 
 def test_a_restore_keeps_the_boards_tokens_and_not_the_backups(site, tmp_path):
     board, revoked = site.board, site.holder("ada", "leader")
-    back_up(board.human.session, tmp_path / "b")
+    copy_database(Path(board.database), tmp_path / "b")
     board.human("token.revoke", name="ada")
     board.human("project.add", name="later")
     kept, of_later = [site.holder("ada", "viewer"), site.holder("bob", only="web")], site.holder("eve", only="later")
@@ -69,7 +75,7 @@ def test_a_restore_keeps_the_boards_tokens_and_not_the_backups(site, tmp_path):
 def test_a_restore_keeps_no_token_that_it_cannot_vouch_for(sqlite_board, tmp_path):
     board = sqlite_board
     board.human("token.add", name="ada", as_role="leader", only="web")
-    back_up(board.human.session, tmp_path / "b")
+    copy_database(Path(board.database), tmp_path / "b")
     board.sql("UPDATE project SET created = '2030-01-01 00:00:00'")  # another project with the same id
     restore_backup(board.human.session, tmp_path / "b")
     assert board.human("token.list") == {"tokens": []}
@@ -77,6 +83,48 @@ def test_a_restore_keeps_no_token_that_it_cannot_vouch_for(sqlite_board, tmp_pat
     Path(board.database).write_bytes(b"ruined" * 1000)
     restore_backup(board.human.session, tmp_path / "b")
     assert board.human("token.list") == {"tokens": []}
+
+
+def test_a_token_that_is_revoked_during_a_restore_stays_revoked(sqlite_board, tmp_path, monkeypatch):
+    board, revoking = sqlite_board, []
+    back_up(board.human.session, tmp_path / "b")
+    for name in ("ada", "bob"):
+        board.human("token.add", name=name, as_role="leader")
+
+    def revoke():
+        with board:
+            board.human("token.revoke", name="ada")
+
+    def once_the_tokens_are_read(tx, tokens):
+        revoking.append(pool.submit(revoke))
+        wait(revoking, 0.2)
+        replace_tokens(tx, tokens)
+
+    monkeypatch.setattr(restore, "replace_tokens", once_the_tokens_are_read)
+    with ThreadPoolExecutor() as pool:
+        restore_backup(board.human.session, tmp_path / "b")
+    assert [each.exception() for each in revoking] == [None]
+    assert [each["name"] for each in board.human("token.list")["tokens"]] == ["bob"]
+
+
+def test_a_backup_that_is_put_in_place_by_hand_has_no_tokens(sqlite_board):
+    sqlite_board.human("token.add", name="ada", as_role="leader")
+    with Board(back_up(sqlite_board.human.session)["path"]) as backup:
+        assert [len(board.human("token.list")["tokens"]) for board in (sqlite_board, backup)] == [1, 0]
+
+
+def test_a_token_outlives_a_vacuum_but_does_not_come_back_from_pg_dump(postgres_board, cluster):
+    digest = digest_of(postgres_board.human("token.add", name="ada", as_role="leader")["token"])
+    with cluster.admin(postgres_board.database.rpartition("/")[2]) as admin:
+        admin.execute("VACUUM (FULL, FREEZE) access_token")
+    assert find_holder(postgres_board.human.session, digest).name == "ada"
+    dump = subprocess.check_output([require_program("pg_dump"), "--schema=tam", postgres_board.database])
+    subprocess.run([require_program("psql"), "-Xq", url := cluster.new_database()], input=dump, check=True)
+    with Board(url) as restored:
+        assert find_holder(restored.human.session, digest) is None
+        assert restored.human("token.list") == {"tokens": []}
+        again = restored.human("token.add", name="ada", as_role="viewer")["token"]
+        assert find_holder(restored.human.session, digest_of(again)).role == "viewer"
 
 
 def cookie_of(answer):

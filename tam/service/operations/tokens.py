@@ -2,6 +2,8 @@
 
 from typing import Annotated, TypedDict
 
+from peewee import SQL
+
 from tam.engine.guards import check_attended, check_leader
 from tam.errors import Conflict, NotFound
 from tam.service.access import Holder, TokenRole, digest_of, new_token, select_holders
@@ -11,7 +13,7 @@ from tam.service.core.projects import live_project
 from tam.service.core.session import Session
 from tam.store import Tx
 from tam.store.models.tokens import Token
-from tam.store.statement import Dialect, Param, Query, delete, insert, statement
+from tam.store.statement import Dialect, Param, Query, Select, delete, insert, statement
 from tam.text import checked_agent, checked_name
 from tam.times import iso_at
 
@@ -35,9 +37,14 @@ class Tokens(TypedDict):
 
 
 @statement
-def _listed(_: Dialect, named: bool) -> Query:
-    query = select_holders().select_extend(Token.created, Token.created_by).order_by(Token.name)
+def _listed(dialect: Dialect, named: bool) -> Query:
+    query = select_holders(dialect).select_extend(Token.created, Token.created_by).order_by(Token.name)
     return query.where(Token.name == Param("name")) if named else query
+
+
+@statement
+def _this_transaction(dialect: Dialect) -> Query:
+    return Select(columns=[SQL("pg_current_xact_id()::xid::text" if dialect.name == "postgres" else "NULL")])
 
 
 def _tokens(tx: Tx, name: str | None = None) -> list[TokenReply]:
@@ -86,7 +93,9 @@ def add(
             "project_id": live_project(tx, only).id if only else None,
             "created": int(tx.now),
             "created_by": session.caller.account,
+            "made_in": tx.value(_this_transaction()),
         }
+        tx.run(delete(Token, ("name",)), name=name)  # a dead one, from a dump
         tx.run(insert(Token, tuple(row)), **row)
         return _tokens(tx, name)[0]
 

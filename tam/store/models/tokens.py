@@ -16,6 +16,7 @@ class Token(Table):
     project_id = Reference("project", null=True)  # the only project that it may see; null for all
     created = Seconds()
     created_by = TextField()
+    made_in = TextField(null=True)  # on PostgreSQL, the id of the transaction that made it
 
     class Meta:
         table_name = "access_token"
