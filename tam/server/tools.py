@@ -136,14 +136,14 @@ class Tools:
         if call.argument("agent", str) not in (None, holder.name):
             raise Forbidden(f"this token acts only as '{holder.name}'; leave out agent")
         session = self._board.session(holder, call.argument("project", str), call.cancelled, waits=waiting)
-        if call.argument("branch", str):
+        if branch := call.argument("branch", str):
             self._check_branch(call, holder, session)
         if call.task_id is not None:
             session.caller = session.caller._replace(attempt=call.argument("attempt", int), attempt_task=call.task_id)
         try:
             return call.run(session, waiting=waiting)
         except (Invalid, NotFound) as refusal:  # `for_client` hides a fault's words altogether
-            if call.tool.operation is diff or call.argument("branch", str):  # these run git
+            if call.tool.operation is diff or branch:  # these run git
                 refusal.message = without_paths(refusal.message)
             raise
 

@@ -75,6 +75,73 @@ def test_an_update_that_finds_no_plan_says_so(board, tmp_path):
     assert "nothing to update" in load(board, STEPS, tmp_path / "plan.md", update=True)["warnings"][0]
 
 
+@pytest.mark.parametrize("update", [False, True])
+@pytest.mark.parametrize("in_git", [False, True])
+def test_a_file_that_is_moved_and_edited_is_the_same_plan(board, tmp_path, update, in_git):
+    (tmp_path / (".git" if in_git else "other")).mkdir()
+    first = load(board, STEPS, old := tmp_path / "plan.md")["ids"]
+    finish(board, 1)
+    for number, name in ((4, "Announce"), (5, "Rest")):
+        text = f"{old.read_text()}{number}. [ ] {name}\n"
+        old.unlink()
+        reply = load(board, text, old := tmp_path / f"{name}.md", update=update)
+        assert reply["created"] == 1 and first.items() <= reply["ids"].items()
+    assert "moved from" in reply["warnings"][0] and "Announce.md" in reply["warnings"][0]
+    assert "warnings" not in load(board, f"{text}6. [ ] Plan again\n", old)
+    assert worked(board) == ["Test", "Ship", "Announce", "Rest", "Plan again"]
+
+
+def test_a_moved_file_is_known_when_another_plan_has_taken_its_place(board, tmp_path):
+    load(board, STEPS, tmp_path / "plan.md")
+    load(board, "# Next\n- [ ] Something else\n", tmp_path / "plan.md")
+    assert load(board, f"{STEPS}4. [ ] Rest\n", tmp_path / "earlier.md")["created"] == 1
+
+
+def test_a_json_file_that_is_moved_and_edited_is_updated(board, tmp_path):
+    tasks = [{"key": key, "title": key.title()} for key in ("build", "test", "ship")]
+    load(board, json.dumps(tasks), old := tmp_path / "a.json")
+    old.unlink()
+    tasks[0]["title"] = "Compile"
+    reply = load(board, json.dumps(tasks), tmp_path / "b.json", update=True)
+    assert (reply["created"], reply["updated"]) == (0, ["build"])
+
+
+def test_a_moved_file_whose_path_was_never_stored_is_updated(board, tmp_path):
+    load(board, STEPS, old := tmp_path / "plan.md")
+    board.sql("DELETE FROM plan_key WHERE plan = 'clue:paths'")  # as 2.1 left it
+    old.unlink()
+    assert load(board, f"{STEPS}4. [ ] Rest\n", tmp_path / "new.md", update=True)["created"] == 1
+
+
+@pytest.mark.parametrize("doubt", ["retitled", "finished", "twins"])
+def test_a_file_that_may_have_been_moved_is_refused_with_the_cause(board, tmp_path, doubt):
+    load(board, STEPS, old := tmp_path / "plan.md")
+    text = f"{STEPS}4. [ ] Rest\n"
+    if doubt == "retitled":
+        text = "# Another\n" + STEPS.partition("\n")[2].replace("Ship", "Publish")
+    elif doubt == "finished":
+        finish(board, 3)
+    else:
+        assert load(board, f"{STEPS}4. [ ] Party\n", tmp_path / "twin.md")["existing"] == 0
+        (tmp_path / "twin.md").unlink()
+    old.unlink()
+    (new := tmp_path / "new.md").write_text(text)
+    before, refusal = board.dump(), board.human.refused("plan", text=text, file=str(new))
+    assert refusal.code == "conflict" and "plan.md" in refusal.message and board.dump() == before
+    assert load(board, text, new, name="own", dry_run=True)["existing"] == 0
+    if doubt == "twins":
+        assert "twin.md" in board.human.refused("plan", text=text, file=str(new), update=True).message
+    else:
+        assert load(board, text, new, update=True)["existing"] >= 3
+
+
+@pytest.mark.parametrize("title", ["# Search\n", ""])
+def test_a_plan_that_only_shares_a_chore_with_a_deleted_file_is_new(board, tmp_path, title):
+    load(board, "- [ ] Write tests\n", old := tmp_path / "a.md")
+    old.unlink()
+    assert load(board, f"{title}- [ ] Index\n- [ ] Rank\n- [ ] Write tests\n", tmp_path / "b.md")["existing"] == 0
+
+
 def test_an_update_searches_for_deadlocks_once(board, monkeypatch):
     items = [f"1. [ ] Step number {number}\n" for number in range(30)]
     load(board, "".join(items), name="long")

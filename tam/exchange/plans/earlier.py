@@ -2,15 +2,17 @@
 
 A plan's keys are stored under its identity: its name, or else the fingerprint that it first had. An unnamed plan also
 leaves clues by which it is found after an edit: its later fingerprints, its file and its title. Each clue is stored as
-a plan of its own, whose keys are identities.
+a plan of its own, whose keys are identities. One more has the path of each file, to tell a move from a copy.
 """
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tam.engine.loading import load_tasks
+from tam.errors import Conflict
+from tam.exchange.plans.places import Place
 from tam.exchange.plans.plan import GROUP_KEY, Plan
 from tam.exchange.record import digest
 from tam.rules import FINISHED, State
@@ -20,6 +22,7 @@ from tam.store.statement import Dialect, Param, Query, statement
 
 UNSTARTED = ("planned", "prepared", "assigned")
 _MOST_CANDIDATES = 20
+_PATHS = "clue:paths"
 
 
 class Links(NamedTuple):
@@ -54,23 +57,27 @@ def _tasks_of(_: Dialect) -> Query:
 
 
 class Clues:
-    """What is known of where a plan comes from. `file` is empty for text with no file."""
+    """What is known of where a plan comes from. `place` is None for text with no file."""
 
-    def __init__(self, plan: Plan, file: str) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, place: Place | None) -> None:
+        self.plan, self.place = plan, place
         self.identity = f"name:{plan.name}" if plan.name else f"content:{plan.fingerprint()}"
         self.of_content = f"clue:{self.identity}"
-        self.of_file = f"clue:file:{digest(file)}" if file else ""
+        self.of_file = f"clue:file:{digest(place.path)}" if place else ""
         # Two files are two plans, however alike. Text with no file may be any plan of that title.
         any_plan, fileless = (
             "" if plan.is_strict else f"clue:{kind}:{digest(plan.title)}" for kind in ("title", "text")
         )
-        self.sought = [self.of_file, fileless] if file else [any_plan]
+        self.sought = [self.of_file, fileless] if place else [any_plan]
+        self.of_title = any_plan
         self._left = [self.of_file or fileless, any_plan]
 
-    def to_leave(self, identity: str) -> list[str]:
+    def to_leave(self, identity: str) -> list[tuple[str, str]]:
+        """Each clue to store, and its key."""
         content = self.of_content if identity != self.identity else ""
-        return [] if self.plan.name else [clue for clue in (content, *self._left) if clue]
+        clues = [(clue, identity) for clue in (content, *self._left)]
+        clues.append((_PATHS, (self.place and self.place.key_for(identity)) or ""))
+        return [] if self.plan.name else [(clue, key) for clue, key in clues if clue and key]
 
 
 def find_earlier(tx: Tx, project_id: int, clues: Clues, is_update: bool) -> Earlier:
@@ -99,6 +106,13 @@ def find_earlier(tx: Tx, project_id: int, clues: Clues, is_update: bool) -> Earl
     if latest and not _is_over(latest.tasks):
         return latest
     at_home, warning = _exported_from_here(tx, project_id, clues.plan), ""
+    if clues.place and not at_home and (is_update or not clues.plan.is_strict):
+        paths = clues.place.left_paths(clue.key for clue in stored(_PATHS).tasks)
+        if is_update:  # tam 2 stored no paths
+            paths |= {each.key: "another file" for each in stored(clues.of_title).tasks if each.key not in paths}
+        left = [(identity, path) for identity, path in paths.items() if path and path != clues.place.path]
+        if moved := _moved(clues.plan, ((stored(each), path) for each, path in left[:_MOST_CANDIDATES]), is_update):
+            return moved
     if found:
         warning = "this file held a similar plan before; this one is new, since only --update or a name edits a plan"
     elif is_update and not at_home:
@@ -106,22 +120,60 @@ def find_earlier(tx: Tx, project_id: int, clues: Clues, is_update: bool) -> Earl
     return Earlier(clues.identity, at_home, is_stored=False, warning=warning)
 
 
+def _moved(plan: Plan, left: Iterable[tuple[Earlier, str]], is_update: bool) -> Earlier | None:
+    """Which of the plans that have left their paths this one is. A doubt is refused: a guess could lose work."""
+    alike = [(earlier, path) for earlier, path in left if _resembles(plan, earlier.tasks)]
+    if not alike:
+        return None
+    (earlier, path), *others = alike
+    own = "or give it a --name to load it as a plan of its own"
+    if others:
+        raise Conflict(
+            f"this may be the plan that was in any of {', '.join(path for _, path in alike)}; "
+            f"load it once from its old path and then move it, {own}"
+        )
+    if not is_update and (_is_fresh(plan, earlier.tasks) or not _is_edit_of(plan, earlier.tasks)):
+        raise Conflict(f"this may be the plan that was in {path}, moved and edited; if so, use --update, {own}")
+    return earlier._replace(warning=f"this is taken for the plan that has moved from {path}")
+
+
 def _is_over(tasks: list[Known]) -> bool:
     return all(task.state in FINISHED or task.is_deleted for task in tasks)
+
+
+def _is_fresh(plan: Plan, tasks: list[Known]) -> bool:
+    """Whether the earlier plan is over, and this one has no tick."""
+    return _is_over(tasks) and all(record.state == "planned" for record in plan.records)
+
+
+def _titles(plan: Plan, tasks: list[Known]) -> tuple[int, int, int]:
+    """How many titles the two plans share, how many the smaller has, and how many the larger."""
+    now = Counter(record.title for record in plan.records if not record.is_group)
+    before = Counter(task.title for task in tasks if not task.is_group)
+    smaller, larger = sorted((now.total(), before.total()))
+    return (now & before).total(), max(1, smaller), max(1, larger)
+
+
+def _title_of(tasks: list[Known]) -> str | None:
+    return next((task.title for task in tasks if task.key == GROUP_KEY and task.is_group), None)
 
 
 def _is_edit_of(plan: Plan, tasks: list[Known]) -> bool:
     """Whether at least half of the titles of the smaller plan are in the other.
 
     Any two plans may share "Write tests" and "Update the docs". So it takes all those titles if the plan has another
-    title, or if the earlier one is over and this one has no tick.
+    title, or is fresh.
     """
-    now = Counter(record.title for record in plan.records if not record.is_group)
-    before = Counter(task.title for task in tasks if not task.is_group)
-    is_retitled = any(task.key == GROUP_KEY and task.is_group and task.title != plan.title for task in tasks)
-    is_fresh = _is_over(tasks) and all(record.state == "planned" for record in plan.records)
-    shared = (now & before).total()
-    return shared * (1 if is_retitled or is_fresh else 2) >= max(1, min(now.total(), before.total()))
+    shared, smaller, _ = _titles(plan, tasks)
+    return shared * (1 if _title_of(tasks) not in (None, plan.title) or _is_fresh(plan, tasks) else 2) >= smaller
+
+
+def _resembles(plan: Plan, tasks: list[Known]) -> bool:
+    """Whether a plan from another file may be this one. Without the same title, that takes half of the larger."""
+    shared, smaller, larger = _titles(plan, tasks)
+    if shared < smaller and _is_fresh(plan, tasks):
+        return False
+    return 2 * shared >= (smaller if _title_of(tasks) == plan.title else larger)
 
 
 def _exported_from_here(tx: Tx, project_id: int, plan: Plan) -> list[Known]:

@@ -1,7 +1,6 @@
 """Loading a plan in one transaction: its new tasks, the changes to its old ones, and what recognises it next time."""
 
 import json
-from pathlib import Path
 from typing import cast
 
 from peewee import EXCLUDED
@@ -12,13 +11,13 @@ from tam.exchange.loader import load_batch
 from tam.exchange.plans.batch import PlanBatch
 from tam.exchange.plans.earlier import Clues, Links, find_earlier
 from tam.exchange.plans.ordering import add_order, settle_group_states
+from tam.exchange.plans.places import place_of
 from tam.exchange.plans.plan import Plan
 from tam.exchange.plans.preview import preview
 from tam.exchange.plans.reply import Order, PlanReply
 from tam.exchange.plans.updating import Updater
 from tam.exchange.source import Source
 from tam.service.core.session import Session
-from tam.settings.marker import repository_root
 from tam.store import Tx
 from tam.store.models import PlanKey
 from tam.store.statement import Dialect, Param, Query, delete, statement
@@ -50,7 +49,7 @@ def load_plan(
     dry_run: bool = False,
 ) -> PlanReply:
     """Add the tasks that the board lacks, all or none. `file` is where the plan was read, if it was in a file."""
-    clues = Clues(plan, _place_in_repository(file) if file else "")
+    clues = Clues(plan, place_of(file, session.settings.folder) if file else None)
     if update and plan.is_strict and not (plan.name or clues.of_file):
         raise Invalid("an update must say which plan it is of: give the plan a name, or load it from its file")
     settle_group_states(plan)
@@ -72,15 +71,6 @@ def load_plan(
         return session.write(work, exclusive=True)
     except _DryRun as rehearsal:
         return rehearsal.reply
-
-
-def _place_in_repository(file: str) -> str:
-    """The same path in every clone and worktree. A pipe has none."""
-    path = Path(file).resolve()
-    if not path.is_file():
-        return ""
-    root = repository_root(path.parent)
-    return (path.relative_to(root) if (root / ".git").exists() else path).as_posix()
 
 
 def _load(tx: Tx, batch: PlanBatch, clues: Clues, update: bool) -> PlanReply:
@@ -113,6 +103,6 @@ def _remember(tx: Tx, project_id: int, batch: PlanBatch, clues: Clues, asked: di
         if stored.get(key) != (task_id, links)
     ]
     if in_file:
-        clue = {"project_id": project_id, "key": before.identity, "task_id": max(in_file), "links": NO_LINKS}
-        rows += (clue | {"plan": name} for name in clues.to_leave(before.identity))
+        clue = {"project_id": project_id, "task_id": max(in_file), "links": NO_LINKS}
+        rows += (clue | {"plan": name, "key": key} for name, key in clues.to_leave(before.identity))
     tx.run_many(_remember_key(), rows)
