@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from operator import length_hint
 from typing import NamedTuple, TypeVar
 
 from tam.exchange.record import Name
@@ -25,6 +26,11 @@ T = TypeVar("T")
 
 def no_progress(stage: str, done: int, total: int | None) -> None:
     pass
+
+
+def size_of(row: Values) -> int:
+    """The characters of a row's text."""
+    return sum(map(length_hint, row.values()))
 
 
 class LostLink(NamedTuple):

@@ -39,9 +39,9 @@ class Line:
     def shown(self, row: Row) -> dict[str, object]:
         """A stored row, whose first values are those of `columns`, as a line."""
         line: dict[str, object] = {"type": self.name}
-        for (field, _, _, _, show), stored in zip(self._parts, row, strict=False):
+        for (field, _, _, _, show, is_optional), stored in zip(self._parts, row, strict=False):
             try:
-                line[field] = show(stored)
+                line[field] = None if stored is None and is_optional else show(stored)
             except (ValueError, TypeError, AttributeError, LookupError, OverflowError, OSError, RecursionError):
                 raise Invalid(f"its {field} cannot be read") from None
         return line
@@ -52,9 +52,10 @@ class Line:
     def stored(self, line: Mapping[str, object]) -> Stored:
         """A line's checked values, by column."""
         row = {}
-        for field, column, expected, store, _ in self._parts:
+        for field, column, expected, store, _, is_optional in self._parts:
+            value = line.get(field)
             try:
-                row[column] = store(line.get(field))
+                row[column] = None if value is None and is_optional else store(value)
             except (ValueError, TypeError):
                 raise Invalid(f"{field} must be {expected}") from None
         return row
@@ -91,6 +92,7 @@ class EventLine(Line):
         self._common_text = lru_cache(_REMEMBERED)(
             lambda row: to_json(self._common.shown(row)).partition(",")[2].removesuffix("}")
         )
+        self._time_text = lru_cache(_REMEMBERED)(lambda created: to_json(iso(created)))
         self._short_metadata_text = lru_cache(_REMEMBERED)(_metadata_text)
         self._store_common = lru_cache(_REMEMBERED)(
             lambda row: (
@@ -104,7 +106,7 @@ class EventLine(Line):
             return super().text(row)
         details = self._short_metadata_text(metadata) if len(metadata) < 200 else _metadata_text(metadata)
         return (
-            f'{{"type":"event","id":{event_id},"task_id":{task_id},"created":{to_json(iso(created))},'
+            f'{{"type":"event","id":{event_id},"task_id":{task_id},"created":{self._time_text(created)},'
             f'{self._common_text(row[4:-3])},"metadata":{details}}}'
         )
 

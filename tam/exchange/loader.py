@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import TypedDict
 
 from tam.engine.attempts import new_generation
@@ -9,7 +10,7 @@ from tam.engine.creation import insert_links, insert_tasks, stop_runaway
 from tam.engine.deadlock import refuse_deadlock
 from tam.engine.transition import settle_groups
 from tam.engine.waits import count_new
-from tam.exchange.batch import Batch, Insert, Progress, no_progress
+from tam.exchange.batch import Batch, Insert, Progress, no_progress, size_of
 from tam.exchange.links import settle_links
 from tam.store import Tx
 from tam.store.base import Values
@@ -28,9 +29,8 @@ class Loaded(TypedDict):
 
 
 @statement
-def _insert_key(_: Dialect) -> Query:
-    columns = {name: Param(name) for name in ("project_id", "plan", "key", "task_id", "links")}
-    return PlanKey.insert(**columns).on_conflict_ignore().returning()
+def _keys(_: Dialect) -> Query:
+    return PlanKey.select(PlanKey.plan, PlanKey.key).where(PlanKey.project_id == Param("project_id"))
 
 
 def load_batch(tx: Tx, batch: Batch, progress: Progress = no_progress) -> Loaded:
@@ -76,18 +76,24 @@ def _write(tx: Tx, inserts: Iterable[Insert], progress: Progress) -> None:
     """Events are written at once, not at the commit: the loader runs alone, and they may not fit in memory."""
     pending: defaultdict[type[Table], list[Values]] = defaultdict(list)
     characters = tasks = 0
+    taken_keys = cache(lambda project_id: set(tx.run(_keys(), project_id=project_id)))
 
     def flush() -> None:
         insert_tasks(tx, pending.pop(Task, []))  # first, since the other rows refer to them
         for model, rows in pending.items():
-            tx.run_many(_insert_key() if model is PlanKey else insert(model, tuple(rows[0])), rows)
+            tx.run_many(insert(model, tuple(rows[0])), rows)
         pending.clear()
         progress("Writing", tasks, None)
 
     for model, row in inserts:
+        if model is PlanKey:  # a key that is taken stays with its task
+            taken, key = taken_keys(row["project_id"]), (row["plan"], row["key"])
+            if key in taken:
+                continue
+            taken.add(key)
         pending[model].append(row)
         tasks += model is Task
-        characters += sum(len(value) for value in row.values() if type(value) is str)
+        characters += size_of(row)
         if len(pending[model]) >= _ROWS_AT_ONCE or characters > _CHARACTERS_AT_ONCE:
             flush()
             characters = 0

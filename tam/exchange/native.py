@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 from tam.errors import Invalid
 from tam.exchange import lines
-from tam.exchange.batch import NO_LINKS, Batch, Insert, Node
+from tam.exchange.batch import NO_LINKS, Batch, Insert, Node, size_of
 from tam.exchange.formats import OWN
 from tam.exchange.jsonstream import JsonStream
 from tam.exchange.known import Twin, at_home, changes_title, imported_before, plan_name
 from tam.exchange.lines import Stored
-from tam.exchange.native_records import Records, size_of
+from tam.exchange.native_records import Records
 from tam.exchange.projects import has_tasks, merge_projects, restore_projects
 from tam.exchange.record import digest
 from tam.exchange.source import Source, Spool

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from operator import itemgetter
 
 from tam.errors import Invalid
-from tam.exchange.batch import Insert
+from tam.exchange.batch import Insert, size_of
 from tam.exchange.lines import RECORDS, RecordLine, Stored
 from tam.exchange.source import Spool
 from tam.store import Tx
@@ -59,10 +59,6 @@ class Records:
                         own_ids[row["id"]] = last if before else row["id"]
                         row["id"] = own_ids[row["id"]]
                     yield model, row
-
-
-def size_of(row: Stored) -> int:
-    return sum(len(value) for value in row.values() if type(value) is str)
 
 
 def _identity(line: RecordLine, row: Stored) -> tuple[object, ...]:

@@ -24,6 +24,7 @@ class Kind(NamedTuple):
     expected: str
     store: Callable[[Unchecked], object]  # raises ValueError or TypeError
     show: Callable[[Unchecked], object] = lambda stored: stored
+    is_optional: bool = False  # then null passes as it is, and reaches neither function
 
 
 def _provided(value: Unchecked, condition: object) -> Unchecked:
@@ -58,11 +59,7 @@ def _one_of(names: Collection[str]) -> Kind:
 
 
 def optional(kind: Kind) -> Kind:
-    return Kind(
-        f"{kind.expected}, or null",
-        lambda value: None if value is None else kind.store(value),
-        lambda stored: None if stored is None else kind.show(stored),
-    )
+    return kind._replace(expected=f"{kind.expected}, or null", is_optional=True)
 
 
 def _list_of(kind: Kind) -> Kind:

@@ -29,8 +29,9 @@ _READ_SILENCE_SECONDS = 3600.0  # a reader holds no lock, and may be writing to 
 _TRIES = 12
 _CLOCK = "date_part('epoch', clock_timestamp())"
 # Every query has an index made for it. Statistics lag behind a queue, and must not talk the planner out of it.
-_PLANNER = ("jit", "enable_seqscan", "enable_bitmapscan")
-_SETTINGS = "SET LOCAL search_path = tam;" + "".join(f"SET LOCAL {name} = off;" for name in _PLANNER)
+# Starting parallel workers takes ten times as long as reading a page of rows.
+_PLANNER = {"jit": "off", "enable_seqscan": "off", "enable_bitmapscan": "off", "max_parallel_workers_per_gather": 0}
+_SETTINGS = "SET LOCAL search_path = tam;" + "".join(f"SET LOCAL {name} = {to};" for name, to in _PLANNER.items())
 _RACES = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueViolation)
 
 

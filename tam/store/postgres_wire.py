@@ -1,6 +1,6 @@
 """A PostgreSQL connection that spends few round trips, keeps no session state, and stores any text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from operator import itemgetter
@@ -8,7 +8,7 @@ from operator import itemgetter
 import peewee
 import psycopg
 from psycopg.abc import Params
-from psycopg.adapt import Buffer, Dumper, Loader
+from psycopg.adapt import Dumper
 from psycopg.types.numeric import Int8Dumper, IntLoader
 from psycopg.types.string import StrDumper
 
@@ -38,9 +38,26 @@ class _TextDumper(Dumper):
         return _escaped(obj).encode()
 
 
-class _TextLoader(Loader):
-    def load(self, data: Buffer) -> str:
-        return str(data, "utf-8").replace("\1N", "\0").replace("\1S", "\1")
+def _unescaped(text: str) -> str:
+    return text.replace("\1N", "\0").replace("\1S", "\1")
+
+
+def _text_in(rows: list[Row]) -> str:
+    """All the text of some rows. Looking at it once is far quicker than converting each value in Python."""
+    return "".join(filter(str.__instancecheck__, chain.from_iterable(rows)))
+
+
+class _Cursor(psycopg.ClientCursor[Row]):
+    """A cursor whose rows, read with `fetchall` or by iterating, have their text unescaped."""
+
+    def fetchall(self) -> list[Row]:
+        rows = super().fetchall()
+        if "\1" not in _text_in(rows):
+            return rows
+        return [tuple(_unescaped(cell) if type(cell) is str else cell for cell in row) for row in rows]
+
+    def __iter__(self) -> Iterator[Row]:  # type: ignore[override]
+        return iter(self.fetchall())
 
 
 class _FlagDumper(Dumper):
@@ -104,7 +121,7 @@ class Connection(psycopg.Connection[Row]):
         if self._queue:
             self._send()
         cursor = self.cursor()
-        text = "".join(filter(str.__instancecheck__, chain.from_iterable(rows)))
+        text = _text_in(rows)
         if _escaped(text) == text:  # then the driver's own way will do, which is several times quicker
             cursor.adapters.register_dumper(str, StrDumper)
         with cursor.copy(sql) as copy:
@@ -119,7 +136,7 @@ class Connection(psycopg.Connection[Row]):
 
     def _send(self) -> psycopg.Cursor[Row]:
         message, self._queue, self._queued_characters = ";".join(self._queue), [], 0
-        cursor = psycopg.ClientCursor(self).execute(message)
+        cursor = _Cursor(self).execute(message)
         while cursor.nextset():
             pass
         return cursor
@@ -159,7 +176,6 @@ class Database(peewee.PostgresqlDatabase):
         adapters = connection.adapters
         for python_type, dumper in ((str, _TextDumper), (bool, _FlagDumper), (int, Int8Dumper)):
             adapters.register_dumper(python_type, dumper)
-        adapters.register_loader("text", _TextLoader)
         adapters.register_loader("numeric", IntLoader)  # a sum of integers
         return connection
 

@@ -225,3 +225,14 @@ def test_a_page_of_events_costs_no_more_on_a_larger_board(sqlite_board, tmp_path
         return len(steps) / count
 
     assert 0 < steps_a_task(200) * 1.2 > steps_a_task(2_000)
+
+
+def test_a_plans_key_that_the_board_has_stays_with_its_task(board, tmp_path):
+    board.human("plan", tasks=[{"key": "a", "title": "Theirs"}], name="shared")
+    (file := tmp_path / "theirs.jsonl").write_text(exported(board))
+    empty_out(board)
+    board.human("project.add", name="web")
+    own = {"tasks": [{"key": "a", "title": "Ours"}], "name": "shared"}
+    ids = board.human("plan", **own)["ids"]
+    assert imported(board, file)["created"] == 1
+    assert board.human("plan", **own)["ids"] == ids

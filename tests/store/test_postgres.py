@@ -168,6 +168,22 @@ def test_the_longest_comment_still_commits_in_one_round_trip(postgres_database):
         assert long == short
 
 
+def test_no_query_starts_worker_processes_even_where_they_look_free(postgres_board):
+    postgres_board.add()
+    free = (
+        "parallel_setup_cost",
+        "parallel_tuple_cost",
+        "min_parallel_table_scan_size",
+        "min_parallel_index_scan_size",
+    )
+
+    def explain(tx):
+        tx.execute(";".join(f"SET LOCAL {name} = 0" for name in free))
+        return tx.execute("SET LOCAL enable_seqscan = on; EXPLAIN SELECT * FROM task WHERE project_id + 0 = 1")
+
+    assert "Gather" not in str(postgres_board.store.transact("read", explain))
+
+
 def test_hot_calls_read_few_rows_straight_after_a_bulk_load(postgres_board):
     board, size = postgres_board, 3_000
     items = [

@@ -3,8 +3,6 @@
 import json
 from typing import cast
 
-from peewee import EXCLUDED
-
 from tam.errors import Invalid
 from tam.exchange.batch import NO_LINKS
 from tam.exchange.loader import load_batch
@@ -20,7 +18,7 @@ from tam.exchange.source import Source
 from tam.service.core.session import Session
 from tam.store import Tx
 from tam.store.models import PlanKey
-from tam.store.statement import Dialect, Param, Query, delete, statement
+from tam.store.statement import delete, insert
 
 
 class _DryRun(Exception):
@@ -28,14 +26,6 @@ class _DryRun(Exception):
 
     def __init__(self, reply: PlanReply) -> None:
         self.reply = reply
-
-
-@statement
-def _remember_key(_: Dialect) -> Query:
-    columns = {name: Param(name) for name in ("project_id", "plan", "key", "task_id", "links")}
-    changes = {PlanKey.task_id: EXCLUDED.task_id, PlanKey.links: EXCLUDED.links}
-    target = (PlanKey.project_id, PlanKey.plan, PlanKey.key)
-    return PlanKey.insert(**columns).on_conflict(conflict_target=target, update=changes).returning()
 
 
 def load_plan(
@@ -96,7 +86,7 @@ def _remember(tx: Tx, project_id: int, batch: PlanBatch, clues: Clues, asked: di
         if known.task_id not in in_file:
             now[f"{known.key}#{known.task_id}" if known.key in now else known.key] = known.task_id, known.asked
     stored = {known.key: (known.task_id, known.asked) for known in before.tasks if before.is_stored}
-    tx.run_many(delete(PlanKey, (*scope, "key")), [scope | {"key": key} for key in stored.keys() - now.keys()])
+    outdated = [scope | {"key": key} for key, value in stored.items() if now.get(key) != value]
     rows = [
         scope | {"key": key, "task_id": task_id, "links": json.dumps(links)}
         for key, (task_id, links) in now.items()
@@ -104,5 +94,8 @@ def _remember(tx: Tx, project_id: int, batch: PlanBatch, clues: Clues, asked: di
     ]
     if in_file:
         clue = {"project_id": project_id, "task_id": max(in_file), "links": NO_LINKS}
-        rows += (clue | {"plan": name, "key": key} for name, key in clues.to_leave(before.identity))
-    tx.run_many(_remember_key(), rows)
+        left = [clue | {"plan": name, "key": key} for name, key in clues.to_leave(before.identity)]
+        outdated += left
+        rows += left
+    tx.run_many(delete(PlanKey, (*scope, "key")), outdated)
+    tx.run_many(insert(PlanKey, (*scope, "key", "task_id", "links")), rows)
