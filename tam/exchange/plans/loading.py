@@ -1,10 +1,7 @@
 """Loading a plan in one transaction: its new tasks, the changes to its old ones, and what recognises it next time."""
 
 import json
-from pathlib import Path
 from typing import cast
-
-from peewee import EXCLUDED
 
 from tam.errors import Invalid
 from tam.exchange.batch import NO_LINKS
@@ -12,16 +9,16 @@ from tam.exchange.loader import load_batch
 from tam.exchange.plans.batch import PlanBatch
 from tam.exchange.plans.earlier import Clues, Links, find_earlier
 from tam.exchange.plans.ordering import add_order, settle_group_states
+from tam.exchange.plans.places import place_of
 from tam.exchange.plans.plan import Plan
 from tam.exchange.plans.preview import preview
 from tam.exchange.plans.reply import Order, PlanReply
 from tam.exchange.plans.updating import Updater
 from tam.exchange.source import Source
 from tam.service.core.session import Session
-from tam.settings.marker import repository_root
 from tam.store import Tx
 from tam.store.models.plans import PlanKey
-from tam.store.statement import Dialect, Param, Query, delete, statement
+from tam.store.statement import delete, insert
 
 
 class _DryRun(Exception):
@@ -29,14 +26,6 @@ class _DryRun(Exception):
 
     def __init__(self, reply: PlanReply) -> None:
         self.reply = reply
-
-
-@statement
-def _remember_key(_: Dialect) -> Query:
-    columns = {name: Param(name) for name in ("project_id", "plan", "key", "task_id", "links")}
-    changes = {PlanKey.task_id: EXCLUDED.task_id, PlanKey.links: EXCLUDED.links}
-    target = (PlanKey.project_id, PlanKey.plan, PlanKey.key)
-    return PlanKey.insert(**columns).on_conflict(conflict_target=target, update=changes).returning()
 
 
 def load_plan(
@@ -50,7 +39,7 @@ def load_plan(
     dry_run: bool = False,
 ) -> PlanReply:
     """Add the tasks that the board lacks, all or none. `file` is where the plan was read, if it was in a file."""
-    clues = Clues(plan, _place_in_repository(file) if file else "")
+    clues = Clues(plan, place_of(file, session.settings.folder) if file else None)
     if update and plan.is_strict and not (plan.name or clues.of_file):
         raise Invalid("an update must say which plan it is of: give the plan a name, or load it from its file")
     settle_group_states(plan)
@@ -72,15 +61,6 @@ def load_plan(
         return session.write(work, exclusive=True)
     except _DryRun as rehearsal:
         return rehearsal.reply
-
-
-def _place_in_repository(file: str) -> str:
-    """The same path in every clone and worktree. A pipe has none."""
-    path = Path(file).resolve()
-    if not path.is_file():
-        return ""
-    root = repository_root(path.parent)
-    return (path.relative_to(root) if (root / ".git").exists() else path).as_posix()
 
 
 def _load(tx: Tx, batch: PlanBatch, clues: Clues, update: bool) -> PlanReply:
@@ -106,13 +86,16 @@ def _remember(tx: Tx, project_id: int, batch: PlanBatch, clues: Clues, asked: di
         if known.task_id not in in_file:
             now[f"{known.key}#{known.task_id}" if known.key in now else known.key] = known.task_id, known.asked
     stored = {known.key: (known.task_id, known.asked) for known in before.tasks if before.is_stored}
-    tx.run_many(delete(PlanKey, (*scope, "key")), [scope | {"key": key} for key in stored.keys() - now.keys()])
+    outdated = [scope | {"key": key} for key, value in stored.items() if now.get(key) != value]
     rows = [
         scope | {"key": key, "task_id": task_id, "links": json.dumps(links)}
         for key, (task_id, links) in now.items()
         if stored.get(key) != (task_id, links)
     ]
     if in_file:
-        clue = {"project_id": project_id, "key": before.identity, "task_id": max(in_file), "links": NO_LINKS}
-        rows += (clue | {"plan": name} for name in clues.to_leave(before.identity))
-    tx.run_many(_remember_key(), rows)
+        clue = {"project_id": project_id, "task_id": max(in_file), "links": NO_LINKS}
+        left = [clue | {"plan": name, "key": key} for name, key in clues.to_leave(before.identity)]
+        outdated += left
+        rows += left
+    tx.run_many(delete(PlanKey, (*scope, "key")), outdated)
+    tx.run_many(insert(PlanKey, (*scope, "key", "task_id", "links")), rows)
