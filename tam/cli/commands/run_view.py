@@ -10,7 +10,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from tam.cli.views.runs import spent
+from tam.labels import spent
 from tam.runs.events import Ended, RunEnd, RunEvent, Silent, Started, Waiting, end_words
 from tam.runs.landing.events import LandingEvent
 from tam.runs.logs import read_tail

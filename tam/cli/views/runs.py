@@ -4,7 +4,7 @@ from tam.cli.columns import Column, table
 from tam.cli.terminal import Lines, Span
 from tam.cli.views import Call, view
 from tam.cli.views.parts import hint, moment
-from tam.labels import spent as spent
+from tam.labels import spent
 from tam.service.operations import runs
 from tam.service.queries.runs import RunReply
 from tam.text import clip, counted, one_line

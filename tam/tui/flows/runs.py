@@ -79,13 +79,15 @@ async def new_run(main: MainScreen) -> Dialog | None:
         Field("budget", f"{last.budget:g}" if last.budget else "", "In US dollars; empty for no limit"),
     ]
 
-    def start(values: Values) -> int:
+    def start(values: Values) -> tuple[int, list[str]]:
         from tam.runs.detached import detach  # slow to import
 
-        return detach(session.settings._replace(folder=folder), _options(last, values))["run"]
+        run = detach(session.settings._replace(folder=folder), _options(last, values))
+        return run["run"], run.get("warnings", [])
 
-    def started(run_id: int) -> None:
-        main.notify(f"Started run {run_id}. It goes on when you quit.")
+    def started(reply: tuple[int, list[str]]) -> None:
+        run_id, warnings = reply
+        main.notify("\n".join([f"Started run {run_id}. It goes on when you quit.", *warnings]))
         main.app.call_later(main.show_view, "runs")
 
     form = Form(main.backend, "New run", f"In {folder}", fields, start, started, "start")
