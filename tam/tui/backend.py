@@ -12,6 +12,7 @@ from typing import TypeVar
 from textual.app import App
 
 from tam.errors import Forbidden, TamError
+from tam.service.access import without_paths
 from tam.tui.state import State
 from tam.tui.threads import Callback, Job, Link, Reader, Refused, Watch, Writer, ignore
 
@@ -136,7 +137,8 @@ class Backend:
         """Take the password out, and the database's folder too: a browser must not see it, and a bar has no room."""
         session = self.state.session
         short = "of this board" if self.state.remote else os.path.basename(session.store.location)
-        return session.settings.without_password(message).replace(session.store.location, short)
+        message = session.settings.without_password(message).replace(session.store.location, short)
+        return without_paths(message) if self.state.remote else message
 
     def _post(self, callback: Callback) -> None:
         """Run a callback on the app's thread. It skips the message queue, where a key may be waiting for it."""

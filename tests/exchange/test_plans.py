@@ -209,7 +209,7 @@ def test_plans_that_agents_of_a_run_add_stop_at_the_third_generation(board):
 def test_a_tool_takes_a_long_text_and_its_reply_fits(web):
     text = "".join(f"- [ ] Task number {number}\n  {'x' * 2000}\n" for number in range(600))
     for arguments in ({"dry_run": True}, {}):
-        (sent,) = call_as_tool(web.human.session, plan, {"text": text, **arguments}, 200).texts
+        _, (sent,) = call_as_tool(web.human.session, plan, {"text": text, **arguments}, 200)
         assert len(json.dumps(sent)) < 10_000 and json.loads(sent)["created"] == 600
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -147,3 +148,19 @@ def test_a_run_of_another_project_cannot_be_steered(sqlite_board):
     _fill_web(sqlite_board)
     sqlite_board.human("project.add", name="shop")
     assert at_dashboard(sqlite_board, "human", "shop").refused("runs.stop", id=1).code == "not_found"
+
+
+def test_a_diff_that_cannot_be_shown_names_no_folder_of_the_host(sqlite_board, tmp_path):
+    git.init()
+    git.branch("work", {"a": "a"})
+    ada = sqlite_board.agent("ada")
+    ada("task.claim", id=sqlite_board.add("Parse", review=True))
+    ada("task.submit", id=1, summary="x", branch="work")
+    shutil.rmtree(".git")
+    with served(sqlite_board) as site, site.holder("sam", "human").tab() as tab:
+        sees(tab, "Parse")
+        tab.send(json.dumps(["stdin", "v"]))
+        drawn = b""
+        while b"fetch" not in drawn:
+            drawn += tab.recv(20)
+        assert tmp_path.parts[2].encode() not in drawn

@@ -87,7 +87,8 @@ async def new_run(main: MainScreen) -> Dialog | None:
 
     def started(reply: tuple[int, list[str]]) -> None:
         run_id, warnings = reply
-        main.notify("\n".join([f"Started run {run_id}. It goes on when you quit.", *warnings]))
+        words = "\n".join([f"Started run {run_id}. It goes on when you quit.", *warnings])
+        main.notify(words, severity="warning" if warnings else "information")
         main.app.call_later(main.show_view, "runs")
 
     form = Form(main.backend, "New run", f"In {folder}", fields, start, started, "start")
