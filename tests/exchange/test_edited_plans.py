@@ -135,6 +135,30 @@ def test_a_file_that_may_have_been_moved_is_refused_with_the_cause(board, tmp_pa
         assert load(board, text, new, update=True)["existing"] >= 3
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("# Fix login\n- [ ] Reproduce\n- [ ] Fix\n", "# Fix logout\n- [ ] Reproduce\n- [ ] Fix\n"),
+        ("# Tasks\n- [ ] Add search\n- [ ] Write tests\n", "# Tasks\n- [ ] Add a cart\n- [ ] Write tests\n"),
+        ("# Tasks\n- [ ] Write tests\n", "# Tasks\n- [ ] Add a cart\n- [ ] Pay\n- [ ] Write tests\n"),
+    ],
+)
+def test_two_plans_from_one_template_are_never_taken_for_one(board, tmp_path, first, second):
+    load(board, first, old := tmp_path / "a.md")
+    old.unlink()
+    (new := tmp_path / "b.md").write_text(second)
+    assert board.human.refused("plan", text=second, file=str(new)).code == "conflict"
+
+
+@pytest.mark.parametrize("update", [False, True])
+def test_a_finished_plans_steps_under_another_title_and_path_are_new_work(board, tmp_path, update):
+    text = "# Release {}\n- [ ] Tag\n- [ ] Ship\n"
+    load(board, text.format("1.1"), old := tmp_path / "1.1.md")
+    finish(board, 2)
+    old.unlink()
+    assert load(board, text.format("1.2"), tmp_path / "1.2.md", update=update)["existing"] == 0
+
+
 @pytest.mark.parametrize("title", ["# Search\n", ""])
 def test_a_plan_that_only_shares_a_chore_with_a_deleted_file_is_new(board, tmp_path, title):
     load(board, "- [ ] Write tests\n", old := tmp_path / "a.md")

@@ -133,7 +133,7 @@ def _moved(plan: Plan, left: Iterable[tuple[Earlier, str]], is_update: bool) -> 
             f"this may be the plan that was in any of {', '.join(path for _, path in alike)}; "
             f"load it once from its old path and then move it, {own}"
         )
-    if not is_update and (_is_fresh(plan, earlier.tasks) or not _is_edit_of(plan, earlier.tasks)):
+    if not is_update and not _only_adds_to(plan, earlier.tasks):
         raise Conflict(f"this may be the plan that was in {path}, moved and edited; if so, use --update, {own}")
     return earlier._replace(warning=f"this is taken for the plan that has moved from {path}")
 
@@ -148,15 +148,18 @@ def _is_fresh(plan: Plan, tasks: list[Known]) -> bool:
 
 
 def _titles(plan: Plan, tasks: list[Known]) -> tuple[int, int, int]:
-    """How many titles the two plans share, how many the smaller has, and how many the larger."""
+    """How many titles the two plans share, how many the earlier has, and how many this one."""
     now = Counter(record.title for record in plan.records if not record.is_group)
     before = Counter(task.title for task in tasks if not task.is_group)
-    smaller, larger = sorted((now.total(), before.total()))
-    return (now & before).total(), max(1, smaller), max(1, larger)
+    return (now & before).total(), max(1, before.total()), max(1, now.total())
 
 
 def _title_of(tasks: list[Known]) -> str | None:
     return next((task.title for task in tasks if task.key == GROUP_KEY and task.is_group), None)
+
+
+def _is_retitled(plan: Plan, tasks: list[Known]) -> bool:
+    return _title_of(tasks) not in (None, plan.title)
 
 
 def _is_edit_of(plan: Plan, tasks: list[Known]) -> bool:
@@ -165,16 +168,22 @@ def _is_edit_of(plan: Plan, tasks: list[Known]) -> bool:
     Any two plans may share "Write tests" and "Update the docs". So it takes all those titles if the plan has another
     title, or is fresh.
     """
-    shared, smaller, _ = _titles(plan, tasks)
-    return shared * (1 if _title_of(tasks) not in (None, plan.title) or _is_fresh(plan, tasks) else 2) >= smaller
+    shared, *sizes = _titles(plan, tasks)
+    return shared * (1 if _is_retitled(plan, tasks) or _is_fresh(plan, tasks) else 2) >= min(sizes)
 
 
 def _resembles(plan: Plan, tasks: list[Known]) -> bool:
     """Whether a plan from another file may be this one. Without the same title, that takes half of the larger."""
-    shared, smaller, larger = _titles(plan, tasks)
-    if shared < smaller and _is_fresh(plan, tasks):
+    shared, *sizes = _titles(plan, tasks)
+    if _is_fresh(plan, tasks) and (shared < min(sizes) or _is_retitled(plan, tasks)):
         return False
-    return 2 * shared >= (smaller if _title_of(tasks) == plan.title else larger)
+    return 2 * shared >= (min if _title_of(tasks) == plan.title else max)(sizes)
+
+
+def _only_adds_to(plan: Plan, tasks: list[Known]) -> bool:
+    """Whether this is the earlier plan with some more items. Plans from one template differ in a title or an item."""
+    shared, before, now = _titles(plan, tasks)
+    return shared == before and 2 * shared >= now and not (_is_retitled(plan, tasks) or _is_fresh(plan, tasks))
 
 
 def _exported_from_here(tx: Tx, project_id: int, plan: Plan) -> list[Known]:
