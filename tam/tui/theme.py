@@ -16,8 +16,8 @@ PALETTES = {
         "gold": "#ebb860",
         "ink": "#16171d",
         "shade": "#2c3e7a",
-        "added": "#17301f",
-        "removed": "#3a1c24",
+        "added": "#142f1d",  # with 256 colours, any brighter and these two glare; as it is, they turn black
+        "removed": "#2f131b",
         "line": "#464a5c",
         "muted": "#a0a4b7",
         "text": "#dce0f0",

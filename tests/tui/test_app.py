@@ -95,8 +95,8 @@ def test_saved_themes(monkeypatch):
 
 @pytest.mark.parametrize("theme", PALETTES)
 def test_text_has_enough_contrast(theme):
-    def luminance(name):
-        parts = [part / 255 for part in Color.parse(PALETTES[theme][name]).triplet]
+    def luminance(name, system=ColorSystem.TRUECOLOR):
+        parts = [part / 255 for part in Color.parse(PALETTES[theme][name]).downgrade(system).get_truecolor()]
         linear = [part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts]
         return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
@@ -105,6 +105,9 @@ def test_text_has_enough_contrast(theme):
         for ground in {*grounds, "added", "removed"}:
             darker, lighter = sorted((luminance(ink), luminance(ground)))
             assert lighter / darker >= 4.5, (ink, ground)
+    for ground in ("added", "removed"):  # a comment in a diff, with 256 colours
+        darker, lighter = sorted(luminance(name, ColorSystem.EIGHT_BIT) for name in ("muted", ground))
+        assert lighter / darker >= 4.5, ground
     fewer = [Color.parse(PALETTES[theme][ground]).downgrade(ColorSystem.EIGHT_BIT).number for ground in grounds]
     assert len(set(fewer)) == 3 and min(fewer) > 180  # each is distinct, and none turns navy or teal
 

@@ -160,7 +160,7 @@ def _lines(row: Row, chosen: bool, width: int, digits: int, page: int) -> list[L
         return [list_row(((" " * (digits + 1), ""), (row.text, tone)), chosen, width)]
     tone, ground = _LOOKS[row.kind]
     first, *rest = _pieces(row, max(2, width - digits - 4), page)
-    gutter = ((f"{row.new or row.old:{digits}} ", "bold accent" if chosen else "muted"), (f"{row.kind} ", tone))
+    gutter = ((f"{row.new or row.old:{digits}} ", "bold accent" if chosen else tone), (f"{row.kind} ", tone))
     lines = [(*gutter, *first), *indented(rest, (" " * (digits + 3), ""))]
     return [list_row(line, chosen, width, ground) for line in lines]
 
