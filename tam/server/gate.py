@@ -119,8 +119,9 @@ class Gate:
         if scheme.lower() == "bearer":
             return digest_of(bearer.strip())
         first_half, _, digest = request.cookies.get(self._cookie, "").partition(".")
-        if is_page:  # it holds nothing of the board
-            return digest
+        if is_page:  # it holds nothing of the board, but it keeps any half that it is given, in place of the last
+            half = request.query_params.get("half")
+            return digest_of(first_half + half) if half else digest
         socket = _SOCKET.fullmatch(request.scope["path"])
         return digest_of(first_half + socket["half"]) if socket and socket["half"] else None
 

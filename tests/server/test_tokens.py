@@ -148,6 +148,13 @@ def half_of(answer):
     return answer.headers["Location"].removeprefix("/?half=")
 
 
+def test_an_old_address_from_the_history_does_not_sign_a_browser_out(site):
+    browser = site.client()
+    old, new = (browser.get(f"/?token={site.token(name, 'human')}") for name in ("sam", "kim"))
+    pages = [browser.get(each.headers["Location"], Cookie=cookie_of(new)).body for each in (old, new)]
+    assert [b"page.js" in page for page in pages] == [False, True]
+
+
 def test_a_plain_client_that_keeps_cookies_follows_the_link_to_the_page(site):
     browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
     for url in (site.link, site.url):
