@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from textual.app import App
 
-from tam.errors import Forbidden, TamError
+from tam.errors import Conflict, Forbidden, TamError
 from tam.service.access import without_paths
 from tam.tui.state import State
 from tam.tui.threads import Callback, Job, Link, Reader, Refused, Watch, Writer, ignore
@@ -133,12 +133,13 @@ class Backend:
                 left = min(deadline, max(waits) + PATIENCE_SECONDS) - time.monotonic()
                 await asyncio.wait_for(self._answered.wait(), left)
 
-    def redacted(self, message: str) -> str:
+    def redacted(self, error: TamError) -> str:
         """Take the password out, and the database's folder too: a browser must not see it, and a bar has no room."""
         session = self.state.session
         short = "of this board" if self.state.remote else os.path.basename(session.store.location)
-        message = session.settings.without_password(message).replace(session.store.location, short)
-        return without_paths(message) if self.state.remote else message
+        message = session.settings.without_password(error.message).replace(session.store.location, short)
+        # A conflict quotes the board, where a title such as "Fix /api/users" names no folder.
+        return without_paths(message) if self.state.remote and not isinstance(error, Conflict) else message
 
     def _post(self, callback: Callback) -> None:
         """Run a callback on the app's thread. It skips the message queue, where a key may be waiting for it."""

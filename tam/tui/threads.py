@@ -25,7 +25,7 @@ class Link(NamedTuple):
 
     session: Session  # for its database
     post: Callable[[Callback], None]  # from any thread: run this on the app's
-    redact: Callable[[str], str]  # make an error's message safe to show
+    redact: Callable[[TamError], str]  # make an error's message safe to show
 
 
 class Job(NamedTuple):
@@ -62,7 +62,7 @@ class Worker:
         try:
             return job.work(), True
         except TamError as error:
-            error.message = self._redact(error.message)
+            error.message = self._redact(error)
             return partial(job.failed, error), False
         except Exception as fault:  # noqa: BLE001 - raised again on the app's thread, which reports it
             return partial(_raise, fault), False

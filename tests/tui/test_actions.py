@@ -194,6 +194,16 @@ async def test_an_edit_that_raced_is_a_conflict_that_keeps_the_text(web):
     assert [web.task(1)[name] for name in ("title", "priority", "description")] == ["Old!?", 1, "raw \x1b\r\n"]
 
 
+async def test_a_browser_is_shown_a_raced_edit_that_looks_like_a_folder(web):
+    web.add("Old")
+    async with dashboard(web.human, remote=True) as screen:
+        await screen.press("e", "!")
+        web.human("task.update", id=1, title="Fix /api/users paging")
+        await screen.press("enter")
+        await screen.until(lambda: screen.app.screen.error)
+        assert "“Fix /api/users paging”" in screen.app.screen.error
+
+
 async def test_editing_in_an_editor(web, monkeypatch, tmp_path):
     web.add("Old", description="Body")
     script = tmp_path / "an editor.py"

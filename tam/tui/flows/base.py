@@ -68,7 +68,7 @@ class _Batch:
             lines.append(f"Now ready: {id_list(unblocked, 8)}")
         if refusals:
             task_id, refusal = next(iter(refusals.items()))
-            reason = self.main.backend.redacted(refusal.message)
+            reason = self.main.backend.redacted(refusal)
             lines.append(f"Still marked: {id_list(list(refusals), 8)}. #{task_id}: {reason}")
         notices = [f"#{reply['task']['id']}: {reply['notice']}" for reply in replies if "notice" in reply]
         self.main.notify("\n".join(lines + notices), severity="warning" if refusals or notices else "information")
