@@ -163,6 +163,17 @@ def test_one_key_takes_the_target_into_the_users_branch(project):
     assert files_in("main") == [".gitignore", "a", "log", "mine"]
 
 
+def test_a_task_that_landed_twice_is_one_task_ahead(project):
+    board, task_id = project.board, project.hand_in({"a": "first\n"})
+    project.land()
+    board.human("task.reopen", id=task_id)
+    branch("again", {"a": "second\n"}, "tam/main")
+    board.human("task.done", id=task_id, branch="again")
+    project.land()
+    assert landed_ids() == [task_id, task_id]
+    assert target_status(board.human.session).ahead == 1
+
+
 def test_a_remote_is_never_forced_and_its_refusal_is_named(project, tmp_path):
     remote, other = tmp_path / "remote.git", tmp_path / "other"
     git("clone", "--bare", ".", remote)

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypedDict
 from tam.engine.guards import check_leader
 from tam.errors import Conflict, Invalid, TamError
 from tam.git.command import GitFailed
+from tam.git.history import commits
 from tam.git.moving import advance, listed
 from tam.git.repository import Repository
 from tam.git.squashes import merged_commits
@@ -17,6 +18,7 @@ from tam.runs.landing.checks import Checks
 from tam.runs.landing.events import LandingEvent, Reporter
 from tam.runs.landing.following import catch_up
 from tam.runs.landing.merge_queue import MergeQueue
+from tam.runs.landing.messages import task_of
 from tam.runs.landing.target import Target, default_target
 from tam.runs.last_run import last_run
 from tam.runs.options import RunOptions
@@ -134,10 +136,10 @@ def target_status(session: Session) -> TargetStatus | None:
         if branch in (None, into) or not (tip := repo.tip(into)):
             return None
         taken = merged_commits(repo, repo.head())
-        ahead = repo.git.text("rev-list", "--count", "--basic-regexp", "--grep=^Tam-Task: ", tip, "--not", *taken, "--")
+        landed = commits(repo, "--basic-regexp", "--grep=^Tam-Task: ", tip, "--not", *taken)
     except (Invalid, GitFailed):
         return None
-    return TargetStatus(into, str(branch), int(ahead))
+    return TargetStatus(into, str(branch), len(set(map(task_of, landed))))
 
 
 def take_target(session: Session) -> TargetStatus:
