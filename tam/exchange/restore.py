@@ -70,18 +70,21 @@ def _restore_file(session: Session, file: Path) -> str | None:
             _require_sound(backup, file)
         make_private_folder(live.parent)
         with _scratch_copy(file, live.parent) as copy:
-            previous = _keep_what_is_there(session, live)
             copy.transact("exclusive", lambda tx: _relocate_old_logs(tx, session.settings, file))
-            is_a_board = live.exists() and _is_readable(session)
-            if not live.exists():
+            previous = _moved_aside_if_ruined(live) if live.exists() else None
+            is_there = live.exists()
+            is_a_board = is_there and _is_readable(session)
+            if not is_there:
                 live.touch(mode=0o600)
 
-            def keep_current_tokens() -> None:
+            def keep_what_is_there() -> None:
+                nonlocal previous
+                previous = back_up(session)["path"] if is_there else previous
                 tokens = session.read(stored_tokens) if is_a_board else []
                 copy.transact("exclusive", lambda tx: replace_tokens(tx, tokens))
 
-            # Under the lock, so that no token is revoked between being read and being put back.
-            _overwrite(live, copy.path, once_locked=keep_current_tokens)
+            # Under the lock, so that no write or revocation falls between being kept and being overwritten.
+            _overwrite(live, copy.path, once_locked=keep_what_is_there)
     except (sqlite3.Error, OSError) as error:
         raise TamError(f"cannot restore {file}: {error}") from None
     return previous
@@ -154,9 +157,7 @@ def _require_sound(backup: sqlite3.Connection, file: Path) -> None:
     refuse_newer(backup.execute("PRAGMA user_version").fetchone()[0], str(file))
 
 
-def _keep_what_is_there(session: Session, live: Path) -> str | None:
-    if not live.exists():
-        return None
+def _moved_aside_if_ruined(live: Path) -> str | None:
     try:
         with opened(live, STALL_SECONDS) as connection:
             connection.execute("SELECT count(*) FROM sqlite_master")
@@ -169,4 +170,4 @@ def _keep_what_is_there(session: Session, live: Path) -> str | None:
             if os.path.exists(f"{live}{part}"):
                 os.rename(f"{live}{part}", f"{aside}{part}")
         return aside
-    return back_up(session)["path"]
+    return None

@@ -1,10 +1,12 @@
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 
 from tam.errors import Conflict, Forbidden, Invalid
+from tam.exchange import restore
 from tam.exchange.backup import back_up
 from tam.exchange.restore import restore_backup
 from tests.exchange.moving import by_title, exported, faults
@@ -111,3 +113,22 @@ def test_a_restore_refuses_a_worker_and_a_bad_backup(sqlite_board, tmp_path):
 def test_a_missing_folder_is_not_taken_for_a_file(sqlite_board, tmp_path, command):
     done = run_tam("--db", sqlite_board.store.location, "--project", "web", *command, f"{tmp_path}/missing/")
     assert "does not exist" in done.err and not (tmp_path / "missing").exists()
+
+
+def test_a_write_during_a_restore_is_in_the_kept_copy_or_the_restored_board(sqlite_board, tmp_path, monkeypatch):
+    back_up(sqlite_board.human.session, tmp_path / "b")
+
+    def add():
+        with sqlite_board:
+            sqlite_board.add("Meanwhile")
+
+    def and_then_write(session):
+        kept = back_up(session)
+        wait([pool.submit(add)], 0.2)
+        return kept
+
+    monkeypatch.setattr(restore, "back_up", and_then_write)
+    with ThreadPoolExecutor() as pool:
+        previous = restore.restore_backup(sqlite_board.human.session, tmp_path / "b")["previous"]
+    with Board(previous) as kept:
+        assert sum(board.human("task.list")["total"] for board in (kept, sqlite_board)) == 1
