@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from tam.errors import Invalid
+from tam.git.repository import Repository
+from tam.runs.landing.target import Target
 from tests.runs.running import UNTIL_GO, add, attempts, ended, failures, run, running, states
 from tests.support.board import finish, wait_until
 from tests.support.git import files_in, git, init, script
@@ -133,6 +135,15 @@ def test_a_target_that_is_a_slip_for_an_existing_branch_is_refused(sqlite_board,
     with pytest.raises(Invalid, match=f"no branch {name}.*--into main"):
         run(sqlite_board, WORK, check="true", into=name)
     assert git("branch") == "* main" and sqlite_board.human("runs.list")["runs"] == []
+
+
+def test_a_target_may_have_the_letters_of_another_branch_but_not_the_name_of_a_remotes():
+    for other, name in (("thing", "night"), ("api-web", "web-api"), ("v1.12", "v11.2"), ("v12", "v21")):
+        git("branch", other)
+        assert Target(Repository(Path.cwd()), name).notice
+    git("update-ref", "refs/remotes/origin/theirs", "main")
+    with pytest.raises(Invalid, match="--into theirs"):
+        Target(Repository(Path.cwd()), "origin/theirs")
 
 
 def test_a_new_target_is_made_and_the_run_says_so_once(sqlite_board):

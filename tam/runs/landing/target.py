@@ -1,10 +1,10 @@
 """The branch on which tasks' work lands, here or on a remote."""
 
-import re
 import threading
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import pairwise
 
 from filelock import FileLock, Timeout
 
@@ -126,11 +126,10 @@ class Target:
         repo, name = self.repo, self.name
         if self.users_branch or repo.tip(name) or self._on_a_remote() or (self.remote and self.remote.fetch(name)):
             return None
-        for other in repo.branches():
-            is_remotes = name.partition("/")[2] == other and repo.resolve(f"refs/remotes/{name}")
-            if is_remotes or {name, other} <= _TRUNKS or _is_slip_for(name, other):
-                advice = f"give --into {other}, or make it first with `git branch {name}`"
-                raise Invalid(f"there is no branch {name}, but there is {other}; {advice}")
+        meant = [name.partition("/")[2]] if "/" in name and repo.resolve(f"refs/remotes/{name}") else []
+        if meant := meant or [other for other in repo.branches() if _is_slip_for(name, other)]:
+            advice = f"give --into {meant[0]}, or make it first with `git branch {name}`"
+            raise Invalid(f"there is no branch {name}, but there is {meant[0]}; {advice}")
         return f"There was no branch {name}, so it is made from {repo.current_branch() or 'HEAD'}. Work lands there."
 
     def _on_a_remote(self) -> str | None:
@@ -181,8 +180,10 @@ class Target:
 
 
 def _is_slip_for(name: str, other: str) -> bool:
-    """Whether two names differ only in the case or order of their letters. `v1.2` is no slip for `v2.1`."""
-    return sorted(name.lower()) == sorted(other.lower()) and re.findall(r"\d", name) == re.findall(r"\d", other)
+    """Whether two names are both a trunk's, or differ only in case or by a swap of two neighbouring letters."""
+    name, other = name.lower(), other.lower()
+    swaps = (name[:at] + b + a + name[at + 2 :] for at, (a, b) in enumerate(pairwise(name)) if (a + b).isalpha())
+    return {name, other} <= _TRUNKS or other in (name, *swaps)
 
 
 def _spare_branch(branch: str, commit: str) -> str:
