@@ -53,6 +53,7 @@ class Attempt:
         self.folder: Path | None = None  # once the agent is at work there
         self.reader: Reader | None = None
         self.answer: Answer | None = None
+        self.answered = 0.0  # when the agent ended
         self.work: Work | None = None
         self._options, self._agent, self._commands, self._workspace = context
         self.budget_usd = budget_usd  # its share of the run's
@@ -165,6 +166,7 @@ class Attempt:
             self._free_connection()
             try:
                 answer = self.answer = self._agent.run(self._commands, job, self._follow)
+                self.answered = time.monotonic()
                 failure = self._agent.failure(answer, place.folder, hold.session.settings.folder)
                 self._with_retries(self.note_spending)  # before saving, which may fail or be cut short
             finally:

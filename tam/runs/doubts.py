@@ -46,14 +46,16 @@ class KeyDoubts:
         self._met: dict[int, float] = {}
 
     def is_tasks_own(self, task_id: int, outage: Outage, ended: float, *, has_worked: bool) -> bool:
-        """Take an attempt that ended with such words. Unless they seem to be its task's, that task is now held."""
+        """Take an agent that ended with such words. Unless they seem to be its task's, that task is now held."""
+        # Changed files are believed only once, since some programs write a log even when they are refused.
+        is_first = self._met.keys() <= self._own
         self._met[task_id] = ended
-        if has_worked or task_id in self._own:
+        if (has_worked and is_first) or task_id in self._own:
             return True
         self.held[task_id] = outage
         return False
 
     def key_worked(self, ended: float) -> None:
-        """The agent of an attempt that ended then has worked."""
+        """An agent that ended then has worked."""
         self._own |= {task_id for task_id, moment in self._met.items() if moment < ended}
         self.held = {task_id: outage for task_id, outage in self.held.items() if task_id not in self._own}

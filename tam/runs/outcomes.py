@@ -190,9 +190,9 @@ class Outcomes:
 
     def _doubted_key(self, attempt: Attempt, outage: Outage) -> Verdict | None:
         """Another verdict, unless a second task has now ended with words of a bad key, and done nothing else."""
-        assert attempt.answer and attempt.work and attempt.ended
+        assert attempt.answer and attempt.work
         doubts, finished = self.key_doubts, attempt.answer.finished
-        if doubts.is_tasks_own(attempt.hold.task_id, outage, attempt.ended, has_worked=attempt.work.progressed):
+        if doubts.is_tasks_own(attempt.hold.task_id, outage, attempt.answered, has_worked=attempt.work.progressed):
             return Verdict("failed", f"the command {finished.words}", finished.output, suspect="agent")
         if len(doubts.held) == 1:
             return Verdict("outage", f"{outage}; another task will show whether those words are this task's own")
@@ -231,7 +231,7 @@ class Outcomes:
 
     def _agent_worked(self, attempt: Attempt) -> None:
         self._agent_has_worked = True
-        self.key_doubts.key_worked(attempt.ended or 0)
+        self.key_doubts.key_worked(attempt.answered)
         if self.suspect == "agent":
             self.suspect = None
             self.retries.all_is_well(attempt.started)

@@ -180,6 +180,24 @@ def test_such_words_after_work_are_a_failure_that_is_taken_back_if_the_key_prove
     assert (done.end["reason"], done.ids("failed"), failures(sqlite_board)) == ("bad_key", [1], [0] * 3)
 
 
+@pytest.mark.parametrize("tasks", [1, 2, 4])
+def test_a_bad_key_costs_no_failure_though_the_program_writes_a_log(sqlite_board, tasks):
+    init()
+    add(sqlite_board, tasks)
+    done = run(sqlite_board, "echo >> chat.log; echo litellm.AuthenticationError: invalid x-api-key; exit 1")
+    assert (done.end["reason"], failures(sqlite_board)) == ("bad_key", [0] * tasks)
+
+
+def test_a_check_that_ends_after_the_key_went_bad_does_not_vouch_for_it(sqlite_board):
+    add(sqlite_board, 2)
+    agent = "[ $TAM_TASK_ID = 1 ] || { until [ -e checking ]; do sleep 0.02; done; echo Invalid API key; exit 1; }"
+    check = f'[ -z "$TAM_TASK_ID" ] || {{ touch checking; {UNTIL_GO}; }}'
+    with running(sqlite_board, agent, check=check, workers=2) as started:
+        started.wait_for("released")
+        Path("go").touch()
+        assert (ended(started).end["reason"], failures(sqlite_board)) == ("bad_key", [0, 0])
+
+
 def test_such_words_from_the_last_task_do_not_end_a_watch_in_which_the_agent_has_worked(sqlite_board):
     add(sqlite_board, 2)
     with running(sqlite_board, "[ $TAM_TASK_ID != 2 ] || { echo Invalid API key; exit 1; }", watch=True) as started:
