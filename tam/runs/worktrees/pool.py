@@ -20,7 +20,7 @@ from tam.runs.output import Output
 from tam.runs.worktrees import taking
 from tam.runs.worktrees.branches import PREFIX, Screened
 from tam.runs.worktrees.elsewhere import UsersCheckout
-from tam.runs.worktrees.git_wrapper import SETTINGS_VARIABLE, write_git_wrapper
+from tam.runs.worktrees.git_wrapper import SETTINGS_FILE, SETTINGS_VARIABLE, write_git_wrapper
 from tam.runs.worktrees.history import stash_entries
 from tam.runs.worktrees.ports import reserved_port
 from tam.runs.worktrees.preparing import Preparation, Preparer, SetupFailed, check_out, working_folder
@@ -169,8 +169,7 @@ class Pool:
                 )
             )
             path = os.pathsep.join([str(self._wrapper_folder), *os.get_exec_path(self._commands.env)])
-            settings = self._wrapper_folder / f"{worktree.path.name}.gitconfig"
-            stack.callback(settings.unlink, missing_ok=True)
+            settings = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=self._wrapper_folder)), SETTINGS_FILE)
             given = AttemptWorktree(
                 working_folder(worktree),
                 self._environment(worktree, port) | {"PATH": path, SETTINGS_VARIABLE: str(settings)},

@@ -347,6 +347,25 @@ def test_an_agents_git_settings_last_for_its_attempt_and_reach_no_one_else(bench
     bench.attempt('test -z "$(git config user.name)"', OTHER)
 
 
+def test_an_agent_reads_back_its_settings_by_scope_and_its_global_ones_hold_in_any_repository(bench, home):
+    git("config", "a.users", "local")
+    git("config", "--global", "a.users", "global")
+    files = [Path(".git/config"), home / ".gitconfig"]
+    before = [file.read_text() for file in files]
+    bench.attempt(
+        """
+        git config a.b one; git --work-tree . config a.c two; git config --global a.d three
+        test "$(git config --local a.b) $(git config --local --get a.users)" = "one local"
+        test "$(git config --global a.d) $(git config --global --get a.users)" = "three global"
+        test -z "$(git config --local a.d; git config --global a.b)"
+        cd $(mktemp -d -p ~); git config --global a.e four; git init -q; git config a.d five
+        test "$(git config a.e) $(git config a.d) $(git config a.users)" = "four five global"
+        test -z "$(HOME=$PWD git config a.e)"
+        """
+    )
+    assert [file.read_text() for file in files] == before
+
+
 def test_an_agent_configures_other_repositories_and_homes_as_usual(bench):
     bench.attempt(
         """
