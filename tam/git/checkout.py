@@ -120,6 +120,10 @@ class Checkout:
         listing = b"\0" + self.git.run("ls-files", "--stage", "-v", "-z").stdout
         return [Entry._make(map(os.fsdecode, fields)) for fields in _UNUSUAL_ENTRY.findall(listing)]
 
+    def hide(self, paths: Sequence[str]) -> None:
+        """Make git take these files for unchanged, without looking."""
+        self._update_index("--assume-unchanged", paths)
+
     def reveal(self, entries: Sequence[Entry], *, absent_too: bool = False) -> None:
         """Make git look again at files marked assume-unchanged or skip-worktree.
 

@@ -41,7 +41,10 @@ _MANIFEST = re.compile(
     re.VERBOSE,
 )
 # An install reads these to describe the package, which is no sign that it builds the files beside them.
-_PACKAGE_NOTES = re.compile(r"README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|\.\w+ignore")
+_PACKAGE_NOTES = re.compile(r"README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGE|HISTORY|MANIFEST\.in|\.git|\.\w+ignore")
+_VERSION_FILE = re.compile(r"__(?:init|about)__\.py|_*version_*\.py|VERSION")
+# Python's build plug-ins that take the version from git.
+_VERSION_FROM_GIT = re.compile(rb"setuptools[-_]scm|hatch-vcs|versioneer|versioningit|dynamic-versioning")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Preparer:
         self._imports = ImportFinder(repository.root, preparation.check or "", commands.env, bool(preparation.setup))
         words = re.split(r"""[\s;&|<>()='"]+""", preparation.setup or "")
         self._named = {posixpath.normpath(repository.subfolder + word) for word in words}
+        self._may_hide = True
 
     def prepare(
         self, worktree: Worktree, commit: str, env: Mapping[str, str], log: Output, as_saved: Usage | None = None
@@ -106,14 +110,19 @@ class Preparer:
         tracked, read = git.fields("ls-files", "-z"), set[str]()
         if setup:
             log.note(f"set-up: {setup}")
+            hidden = self._hide_from_git(worktree, tracked)
             reads = Reads(worktree.path, tracked)
             finished = self._commands.run(setup, folder, log, env=env, timeout=SETUP_SECONDS)
+            read = reads.found()
+            if hidden and not finished.stopped and hidden != dict(signatures(worktree.path, hidden)):
+                self._may_hide = False  # git would not have told it of its own change
+                self.prepare(worktree, commit, env, log)
+                return
             if not finished.passed:
                 raise SetupFailed(finished)
-            read = reads.found()
             # An agent may do with an old build, but a check must not.
             new.uses_every_file = not reads.leave_a_trace and worktree.path.name.startswith(CHECK)
-            git.run("update-index", "-q", "--refresh", ok=None)  # or git would write every file anew
+            git.run("update-index", "-q", "--really-refresh", ok=None)  # or git would write every file anew
             # What it did to tracked files, such as a lock file, is not the task's work, nor part of the commit.
             check_out(worktree, commit)
         if any(path.endswith(".py") for path in tracked):
@@ -127,11 +136,18 @@ class Preparer:
                 keep_spare(worktree.path, new.files, worktree.spare)
         if setup:
             read |= copied(worktree.path, tracked, new.files.keys() - new.copies)
-            files = {path for path in read.intersection(tracked) if not self._is_input(path)}
-            # Many tools list folders that they take nothing from. A new file there would not be read either.
-            built_from = folders_of(path for path in files if not _PACKAGE_NOTES.match(posixpath.basename(path)))
-            new.sources = sorted({*new.sources, *files, *(built_from & read)})
+            new.sources = sorted({*new.sources, *(path for path in read if not self._is_input(path))})
         worktree.record_prepared(new)
+
+    def _hide_from_git(self, worktree: Worktree, tracked: list[str]) -> dict[str, str]:
+        """Keep git from reading every file, if the install will ask it for a version. Returns their signatures."""
+        root = worktree.path
+        manifests = (root / path for path in tracked if path.endswith(("pyproject.toml", "setup.py", "setup.cfg")))
+        if not (self._may_hide and any(m.is_file() and _VERSION_FROM_GIT.search(m.read_bytes()) for m in manifests)):
+            return {}
+        files = [path for path in tracked if not self._is_input(path) and (root / path).is_file()]
+        worktree.checkout.hide(files)
+        return dict(signatures(root, files))
 
     def _is_input(self, path: str) -> bool:
         """Whether the set-up depends on a path by its name alone: it is a manifest, or the command names it."""
@@ -144,21 +160,25 @@ class Preparer:
         if not self._preparation.setup or not prepared.commit or prepared.commit == commit:
             return False
         sources, git = set(prepared.sources), self._repository.git
-        folders = git.fields("ls-tree", "-r", "-d", "-z", "--name-only", prepared.commit) if sources else []
+        built = {path for path in sources if not (path.endswith("/") or _is_note(path) or _holds_version(path))}
+        folders = git.fields("ls-tree", "-r", "-d", "-z", "--name-only", prepared.commit) if built else []
         known = {f"{folder}/" for folder in folders}
+        built_under, kinds = folders_of(built), {posixpath.splitext(path)[1] for path in built}
+        is_only_linked = bool(prepared.python_path) and not built  # an editable install
 
-        def is_in_listing(new: str) -> bool:
-            """A new file shows in the nearest folder that was there before."""
-            return max(folders_of([new]) & known, key=len, default=TOP) in sources
+        def would_be_read(new: str) -> bool:
+            """It shows in the nearest folder that was there. Many tools list folders that they take nothing from."""
+            folder = max(folders_of([new]) & known, key=len, default=TOP)
+            return folder in sources and (folder in built_under or posixpath.splitext(new)[1] in kinds)
 
         options = ("-r", "-z", "--ignore-submodules=none")
         differing = git.run("diff-tree", *options, prepared.commit, commit, "--", ok=None)
         return bool(differing.status) or any(
             prepared.uses_every_file
             or self._is_input(path)
-            or path in sources
+            or (path in sources and not (is_only_linked and _is_note(path) and facts.endswith("M")))
             or GITLINK in facts.lstrip(":").split()
-            or (facts.endswith("A") and is_in_listing(path))
+            or (facts.endswith("A") and would_be_read(path))
             for facts, path in zip(differing.fields[::2], differing.fields[1::2], strict=True)
         )
 
@@ -213,6 +233,14 @@ def _switch(worktree: Worktree, saved: Usage, commit: str) -> bool:
 def _attributes(worktree: Worktree) -> bytes:
     file = worktree.path / ".gitattributes"
     return file.read_bytes() if file.is_file() else b""
+
+
+def _is_note(path: str) -> bool:
+    return bool(_PACKAGE_NOTES.match(posixpath.basename(path)))
+
+
+def _holds_version(path: str) -> bool:
+    return bool(_VERSION_FILE.fullmatch(posixpath.basename(path)))
 
 
 def _untracked(worktree: Worktree) -> set[str]:

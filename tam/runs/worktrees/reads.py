@@ -1,7 +1,9 @@
 """Finds which of a worktree's files a command reads, by the times of access that the file system keeps."""
 
+import filecmp
 import os
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -43,12 +45,14 @@ class Reads:
 
 
 def copied(root: Path, files: Collection[str], made: Iterable[str]) -> set[str]:
-    """The files that seem to have a copy among those that were made. A hard link or a clone takes no read."""
+    """The files that have a copy of the same name among those that were made. A hard link or a clone takes no read."""
 
     def likeness(path: str) -> tuple[str, int]:
-        """Its name and size. An empty file is like too many others, and a folder counts as one."""
         return basename(path), os.path.getsize(file) if os.path.isfile(file := f"{root}/{path}") else 0
 
-    names = set(map(basename, files))
-    copies = {likeness(path) for path in made if basename(path) in names}
-    return {path for path in files if copies and (like := likeness(path))[1] and like in copies}
+    names, alike = set(map(basename, files)), defaultdict[tuple[str, int], list[str]](list)
+    for path in made:
+        if basename(path) in names and (like := likeness(path))[1]:  # an empty file is like too many others
+            alike[like].append(path)
+    pairs = ((path, other) for path in files if alike for other in alike.get(likeness(path), ()))
+    return {path for path, other in pairs if filecmp.cmp(root / path, root / other, shallow=False)}

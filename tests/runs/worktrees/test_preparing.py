@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import sys
 import sysconfig
 import threading
 import venv
@@ -92,6 +93,40 @@ def test_a_set_up_that_only_lists_the_source_does_not_run_again_for_it(bench, ho
     for change in ({}, {"src/code": "two", "src/new": "new", "new": "new"}):
         bench.check("grep -r . src", commit(change))
     assert setups(home) == 1
+
+
+def test_a_new_file_of_a_kind_that_was_built_counts_in_any_folder_that_was_listed(bench):
+    commit({"a/one.c": "1", "b/page.txt": "text"})
+    bench.open(setup="find . -name '*.c' | xargs cat > made")
+    bench.check("grep 1 made")
+    bench.check("grep 2 made", commit({"b/two.c": "2"}))
+
+
+def test_an_installed_file_of_the_same_name_and_size_is_no_copy(bench, home):
+    commit({"package.json": "1", "src/version": "2"})
+    bench.open(setup=INSTALL)
+    for change in ({}, {"src/version": "3"}):
+        bench.check("true", commit(change))
+    assert setups(home) == 1
+
+
+def test_an_editable_install_outlasts_changes_to_the_code_and_the_readme(bench, home):
+    commit({"pyproject.toml": "[tool.setuptools_scm]", "README.md": "About", "src/pkg/__init__.py": "version = 1"})
+    link = 'for site in .venv/lib/*/site-packages; do echo "$PWD/src" > $site/pkg.pth; done'
+    describe = "git describe --always --dirty; git status; ls -R src; cat READ* src/*/__init*"
+    bench.open(setup=f"echo run >> ~/setups; {sys.executable} -m venv --without-pip .venv; {link}; {describe}")
+    for change in ({}, {"src/code": "two", "src/pkg/new.py": "", "new.py": "", "README.md": "More"}):
+        assert bench.check("git ls-files -v | cut -c1 | uniq", commit(change)) == "H"
+    assert setups(home) == 1
+    with pytest.raises(SetupFailed):
+        bench.check("true", commit({"README.md": None}))
+
+
+def test_git_tells_a_set_up_of_its_own_changes(bench):
+    commit({"pyproject.toml": "[tool.setuptools_scm]"})
+    bench.open(setup="echo generated >> src/code; git diff --exit-code")
+    with pytest.raises(SetupFailed, match=r"one\n\+generated$"):
+        bench.check("true")
 
 
 def test_where_reads_leave_no_trace_the_set_up_runs_again_for_any_change(bench, home, monkeypatch):
