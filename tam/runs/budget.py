@@ -39,6 +39,7 @@ class Budget:
         if attempt is self._last_counted:
             return
         self._last_counted = attempt
+        self.attempts -= ran_out  # it was tam that cut it short, so going on is no new attempt
         if tokens is not None:
             self.tokens = (self.tokens or 0) + tokens
         if cost_usd is not None:

@@ -384,6 +384,14 @@ def test_workers_share_the_budget_and_a_task_whose_share_runs_out_goes_on(
     assert states(sqlite_board).count("completed") >= least_done and failures(sqlite_board) == [0] * 4
 
 
+def test_a_share_that_runs_out_uses_up_no_attempt(sqlite_board, claude):
+    add(sqlite_board, 2)
+    claude(PAYING)
+    Path("go").touch()
+    done = run(sqlite_board, (), client="claude", check="true", workers=4, budget=17, max_attempts=1)
+    assert (done.ids("started"), states(sqlite_board)) == ([1, 1], ["completed", "planned"])
+
+
 def test_what_a_client_has_spent_is_on_record_after_kill_9_of_its_runner(sqlite_board, claude):
     sqlite_board.add()
     reply = {"type": "assistant", "message": {"id": "m1", "usage": {"input_tokens": 700}}}
