@@ -180,6 +180,24 @@ def test_such_words_after_work_are_a_failure_that_is_taken_back_if_the_key_prove
     assert (done.end["reason"], done.ids("failed"), failures(sqlite_board)) == ("bad_key", [1], [0] * 3)
 
 
+@pytest.mark.parametrize("tasks", [1, 2, 4])
+def test_a_bad_key_costs_no_failure_though_the_program_writes_a_log(sqlite_board, tasks):
+    init()
+    add(sqlite_board, tasks)
+    done = run(sqlite_board, "echo >> chat.log; echo litellm.AuthenticationError: invalid x-api-key; exit 1")
+    assert (done.end["reason"], failures(sqlite_board)) == ("bad_key", [0] * tasks)
+
+
+def test_a_check_that_ends_after_the_key_went_bad_does_not_vouch_for_it(sqlite_board):
+    add(sqlite_board, 2)
+    agent = "[ $TAM_TASK_ID = 1 ] || { until [ -e checking ]; do sleep 0.02; done; echo Invalid API key; exit 1; }"
+    check = f'[ -z "$TAM_TASK_ID" ] || {{ touch checking; {UNTIL_GO}; }}'
+    with running(sqlite_board, agent, check=check, workers=2) as started:
+        started.wait_for("released")
+        Path("go").touch()
+        assert (ended(started).end["reason"], failures(sqlite_board)) == ("bad_key", [0, 0])
+
+
 def test_such_words_from_the_last_task_do_not_end_a_watch_in_which_the_agent_has_worked(sqlite_board):
     add(sqlite_board, 2)
     with running(sqlite_board, "[ $TAM_TASK_ID != 2 ] || { echo Invalid API key; exit 1; }", watch=True) as started:
@@ -364,6 +382,14 @@ def test_workers_share_the_budget_and_a_task_whose_share_runs_out_goes_on(
         end = ended(started).end
     assert end["cost_usd"] == pytest.approx(min(budget, 16), abs=0.01) and end["reason"] == reason
     assert states(sqlite_board).count("completed") >= least_done and failures(sqlite_board) == [0] * 4
+
+
+def test_a_share_that_runs_out_uses_up_no_attempt(sqlite_board, claude):
+    add(sqlite_board, 2)
+    claude(PAYING)
+    Path("go").touch()
+    done = run(sqlite_board, (), client="claude", check="true", workers=4, budget=17, max_attempts=1)
+    assert (done.ids("started"), states(sqlite_board)) == ([1, 1], ["completed", "planned"])
 
 
 def test_what_a_client_has_spent_is_on_record_after_kill_9_of_its_runner(sqlite_board, claude):
