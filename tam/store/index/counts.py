@@ -1,8 +1,8 @@
-"""How many tasks a project has of each kind, read in one query whatever its size."""
+"""How many tasks a project has of each kind, read from a few rows whatever its size."""
 
 from collections.abc import Collection, Iterable
 
-from peewee import SQL, Case, ColumnBase, fn
+from peewee import SQL, ColumnBase, fn
 
 from tam.rules import ACK_WITHIN, STATES, State
 from tam.store import Tx
@@ -33,10 +33,13 @@ def _cells(_: Dialect, scopes: int, leases: bool) -> Query:
     query = query.where(BucketCount.project_id == Param("project"), named, BucketCount.tasks > 0)
     if not leases:
         return query
-    count, nothing = fn.COUNT(SQL("*")), SQL("NULL")
     few = Task.select(SQL("1")).where(IN_PROJECT, LAPSED).limit(FEW_LAPSED).alias("few")
-    valid = Case(None, [(count == FEW_LAPSED, Task.select(count).where(IN_PROJECT, VALID))])
-    return query + few.select_from(nothing, nothing, count, valid)
+    return query + few.select_from(SQL("NULL, NULL, NULL, count(*)"))
+
+
+@statement
+def _valid_leases(_: Dialect) -> Query:
+    return Task.select(fn.COUNT(SQL("*"))).where(IN_PROJECT, VALID)
 
 
 @statement
@@ -62,14 +65,16 @@ class Counts:
         self.project = project_id
         self.scopes: dict[str, Cells] = {scope: {} for scope in (EVERY_TASK, *scopes)}
         names = {f"scope{number}": scope for number, scope in enumerate(self.scopes)}
-        lapsed, valid = 0, None
-        query = _cells(len(names), leases)
-        for scope, bucket, *numbers in tx.rows(query, project=project_id, now=int(tx.now), **names):
+        self.lapsed = 0
+        values = {"project": project_id, "now": int(tx.now)}
+        for scope, bucket, priority, tasks in tx.rows(_cells(len(names), leases), **values, **names):
             if scope is None:
-                lapsed, valid = numbers
+                self.lapsed = tasks
             else:
-                self.scopes[scope].setdefault(bucket, {})[numbers[0]] = numbers[1]
-        self.lapsed: int = lapsed if valid is None else self.count(buckets(holds=LEASES)) - valid
+                self.scopes[scope].setdefault(bucket, {})[priority] = tasks
+        if self.lapsed == FEW_LAPSED:
+            rest = self.count(buckets(holds=LEASES)) - tx.value(_valid_leases(), **values)
+            self.lapsed = max(FEW_LAPSED, rest)  # in a write, others may have claimed between the two queries
 
     def count(self, wanted: Collection[str], scope: str = EVERY_TASK) -> int:
         """How many tasks of a scope are in these buckets."""
