@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from importlib import import_module
 from keyword import iskeyword
-from typing import NamedTuple
 
 from tam.cli.derive import function_of, help_of, id_list_options
 from tam.service import all_operations, find_operation
@@ -20,15 +19,20 @@ _GROUPS = {
 }
 
 
-class Command(NamedTuple):
+class Command:
     """A command or a group of them, as declared. The parser, the help and the reference are all built from this."""
 
-    name: str  # with dots, such as `task.add`; empty for `tam` itself
-    help: str
-    function: Function | None = None  # its first parameter is the invocation, and the rest are typer's
-    is_group: bool = False
-    aliases: tuple[str, ...] = ()
-    id_list_options: tuple[str, ...] = ()
+    def __init__(
+        self,
+        name: str,  # with dots, such as `task.add`; empty for `tam` itself
+        help: str,
+        function: Function | None = None,  # its first parameter is the invocation, and the rest are typer's
+        is_group: bool = False,
+        aliases: tuple[str, ...] = (),
+        id_list_options: tuple[str, ...] = (),
+    ) -> None:
+        self.name, self.help, self.function, self.is_group = name, help, function, is_group
+        self.aliases, self.id_list_options = aliases, id_list_options
 
     @property
     def word(self) -> str:

@@ -45,7 +45,7 @@ def follow_change(tx: Tx, caller: Caller, before: TaskRow, after: TaskRow, reque
         put_landing(tx, after, request.work, "waiting" if request.work.queued else "in_review")
         return True
     submission = before.submitted
-    if caller.internal or before.state == after.state or not (before.landing_state or "commit" in (submission or {})):
+    if caller.internal or before.state == after.state:
         return False
     if request.verb in ("accept", "reject") and submission and "commit" in submission:
         update_landing(tx, after.id, reviewed_commit=submission["commit"])

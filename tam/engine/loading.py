@@ -11,7 +11,6 @@ from tam.store import Tx
 from tam.store.base import Row
 from tam.store.models import LIVE, Link, Project, Task
 from tam.store.models.attempts import Attempt
-from tam.store.models.landings import Landing
 from tam.store.statement import Columns, Dialect, Param, Query, Select, statement
 
 _LONG_TEXT = ("submission", "content")  # the last of the columns
@@ -31,20 +30,21 @@ def _select(dialect: Dialect, characters: int | None) -> Select:
             return whole
         return fn.SUBSTR(whole, 1, characters) if characters else SQL("NULL")
 
-    other = Table("task").alias("other")  # `Task.alias` would define a class for each column that is used
+    # Plain tables are quicker to define than a model or its alias, and every command runs this.
+    other, landing = Table("task").alias("other"), Table("landing")
     query = Task.select(
         Columns(Task, COLUMNS[: -len(_LONG_TEXT)]),
         *map(long_text, _LONG_TEXT),
         Project.name,
         Project.review,
         Attempt.select(Attempt.run_id).where(Attempt.task_id == Task.id, Attempt.number == Task.attempt),
-        *(Landing.state, Landing.target, Landing.landed_commit),
+        *(landing.c.state, landing.c.target, landing.c.landed_commit),
         other.select(other.c.id).where(other.c.id == Task.parent_id, other.c.is_deleted == 0),
         Link.select(dialect.comma_list(Link.on_id))
         .join(other, on=other.c.id == Link.on_id)
         .where(Link.task_id == Task.id, other.c.is_deleted == 0),
     ).join(Project, on=Project.id == Task.project_id)
-    return query.join(Landing, JOIN.LEFT_OUTER, on=Landing.task_id == Task.id)
+    return query.join(landing, JOIN.LEFT_OUTER, on=landing.c.task_id == Task.id)
 
 
 @statement

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple, TypedDict
 
-from tam.engine import attempts, landings, waits
+from tam.engine import attempts, waits
 from tam.engine.caller import TAM, Caller
 from tam.engine.effects import decide
 from tam.engine.events import append_event
@@ -90,7 +90,11 @@ def _carry_out(tx: Tx, caller: Caller, task: TaskRow, request: Request) -> tuple
     tx.run(update_by_id(models.Task, changed), **values)
     reindex_task(tx, task._asdict(), values)
     attempts.follow_steps(tx, caller, task, request, steps)
-    stale = landings.follow_change(tx, caller, task, after, request) | _write_links(tx, task, after, request)
+    stale = _write_links(tx, task, after, request)
+    if request.work or task.landing_state or "commit" in (task.submitted or {}):
+        from tam.engine import landings
+
+        stale |= landings.follow_change(tx, caller, task, after, request)
     unblocked, groups = waits.follow_change(tx, task, after, request)
     if stale or caller.internal:
         (after,) = load_tasks(tx, [task.id])

@@ -1,6 +1,6 @@
 """Sending a request through the engine, and the reply that every action on a task gives."""
 
-from typing import Final, NamedTuple, NotRequired, TypedDict
+from typing import Final, NotRequired, TypedDict
 
 from tam.engine.request import Request
 from tam.engine.task import TaskRow
@@ -35,14 +35,14 @@ class ActionReply(AboutTask):
     notice: NotRequired[str]
 
 
-class Applied(NamedTuple):
+class Applied:
     """What came of a request, with what its caller needs next. It is worded after the commit, as others wait."""
 
-    outcome: Outcome
-    now: float
-    handover: Handover | None = None
-    comments: list[Comment] | None = None
-    notice: str | None = None
+    def __init__(self, tx: Tx, outcome: Outcome) -> None:
+        self.outcome, self.now = outcome, tx.now
+        self.handover: Handover | None = None
+        self.comments: list[Comment] | None = None
+        self.notice: str | None = None
 
     def as_data(self) -> ActionReply:
         task, changed, unblocked, handed_in = self.outcome
@@ -68,18 +68,21 @@ def act(session: Session, task_id: int, request: Request) -> ActionReply:
 def apply(session: Session, tx: Tx, task: TaskRow, request: Request) -> Applied:
     """Carry out a request as part of a transaction."""
     outcome = transition(tx, session.caller, task, request)
+    applied = Applied(tx, outcome)
     if request.verb in ("claim", "ack"):
-        return Applied(outcome, tx.now, handover=Handover(tx, task))
-    if request.verb in ("heartbeat", "progress"):
-        return Applied(outcome, tx.now, comments=new_comments(tx, task, session.caller.actor))
-    if task.landed_commit and (request.verb in ("cancel", "delete") or task.state == "completed" != outcome.task.state):
-        notice = f"Its commit {task.landed_commit[:12]} is still on {task.landing_target}; `git revert` takes it out."
-        return Applied(outcome, tx.now, notice=notice)
-    if outcome.task.state == "completed" != task.state and _may_have_a_branch(task):
+        applied.handover = Handover(tx, task)
+    elif request.verb in ("heartbeat", "progress"):
+        applied.comments = new_comments(tx, task, session.caller.actor)
+    elif task.landed_commit and (
+        request.verb in ("cancel", "delete") or task.state == "completed" != outcome.task.state
+    ):
+        commit = task.landed_commit[:12]
+        applied.notice = f"Its commit {commit} is still on {task.landing_target}; `git revert` takes it out."
+    elif outcome.task.state == "completed" != task.state and _may_have_a_branch(task):
         from tam.service.queries.left_behind import left_behind_notice
 
-        return Applied(outcome, tx.now, notice=left_behind_notice(tx, task.id))
-    return Applied(outcome, tx.now)
+        applied.notice = left_behind_notice(tx, task.id)
+    return applied
 
 
 def _may_have_a_branch(task: TaskRow) -> bool:
@@ -97,7 +100,7 @@ def renewed_for_runner(session: Session, tx: Tx, task: TaskRow) -> TaskRow | Non
 
 
 def unchanged(tx: Tx, task: TaskRow) -> Applied:
-    return Applied(Outcome(task, False, []), tx.now)
+    return Applied(tx, Outcome(task, False, []))
 
 
 def _cut_description(reply: AboutTask, room: Room) -> object:

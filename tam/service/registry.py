@@ -72,14 +72,14 @@ def call_as_tool(
 
     `frame_bytes` surround the text.
     """
-    fit, tidy, narrow, most_bytes = operation.trimming
+    trimming = operation.trimming
     if "limit" in arguments:
         data = call(session, operation, arguments)
         return data, (to_json(data),)
-    data = call(session, operation, narrow(arguments) if narrow else arguments)
-    room = Room(most_bytes - frame_bytes, session, arguments)
-    text = to_json(tidy(cast(Never, data), room) if tidy else data)
+    data = call(session, operation, trimming.narrow(arguments) if trimming.narrow else arguments)
+    room = Room(trimming.most_bytes - frame_bytes, session, arguments)
+    text = to_json(trimming.tidy(cast(Never, data), room) if trimming.tidy else data)
     if room.holds(text):
         return data, (text,)
-    fitted = fit(cast(Never, data), room)
+    fitted = trimming.fit(cast(Never, data), room)
     return data, tuple(map(to_json, fitted if isinstance(fitted, tuple) else (fitted,)))

@@ -100,7 +100,8 @@ class Delete(Statement):
     """A delete of the row with these values, which a store may run for many rows at once."""
 
     def __init__(self, model: type[Table], columns: tuple[str, ...]) -> None:
-        super().__init__(lambda _: model.delete().where(*(a == b for a, b in _bound(model, columns).items())))
+        key = _bound(model, columns)
+        super().__init__(lambda _: model.delete().where(peewee.Tuple(*key) == peewee.Tuple(*key.values())))
         self.table, self.columns = str(model._meta.table_name), columns
 
 

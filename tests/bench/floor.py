@@ -42,7 +42,7 @@ def run(bench):
                 require(done.out.strip() == "done", done)
                 samples[name].append(done.ms)
 
-        found = play_days([player], EVERYDAY, bench.rounds(15), time_an_empty_command)
+        found = play_days([player], EVERYDAY, bench.rounds(41), time_an_empty_command)
     ms = {label: found[label, player] for label in EVERYDAY}
     empty, tuned, slowest = median(samples["empty"]), median(samples["tuned"]), max(ms, key=ms.get)
     yield Row("Slowest everyday `--json` call, to an empty command", ms[slowest] / empty, "×", at_most(1.2), slowest)

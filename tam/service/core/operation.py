@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Concatenate, Generic, Literal, NamedTuple, Never, ParamSpec, TypedDict, TypeVar, Unpack, cast
+from typing import Concatenate, Generic, Literal, Never, ParamSpec, TypedDict, TypeVar, Unpack, cast
 
 from tam.errors import Invalid
 from tam.service.core.arguments import TaskId
@@ -19,13 +19,17 @@ Reply_co = TypeVar("Reply_co", covariant=True)
 Reply = TypeVar("Reply")
 
 
-class Trimming(NamedTuple):
+class Trimming:
     """How a tool's reply is kept within an agent's budget. `Never` stands for the operation's own reply."""
 
-    fit: Callable[[Never, Room], object] = cut_evenly  # for a reply that is too long; a tuple is several texts
-    tidy: Callable[[Never, Room], object] | None = None  # for every reply, before it is measured
-    narrow: Callable[[Arguments], Arguments] | None = None  # the arguments that read little more than can be sent
-    most_bytes: int = REPLY_BYTES
+    def __init__(
+        self,
+        fit: Callable[[Never, Room], object] = cut_evenly,  # for a reply that is too long; a tuple is several texts
+        tidy: Callable[[Never, Room], object] | None = None,  # for every reply, before it is measured
+        narrow: Callable[[Arguments], Arguments] | None = None,  # the arguments that read little more than is sent
+        most_bytes: int = REPLY_BYTES,
+    ) -> None:
+        self.fit, self.tidy, self.narrow, self.most_bytes = fit, tidy, narrow, most_bytes
 
 
 class Facts(TypedDict, total=False):

@@ -105,10 +105,10 @@ def cancel(
     def work(tx: Tx) -> Applied:
         task = session.task(tx, id)
         applied = apply(session, tx, task, request)
-        if not (replacement and applied.outcome.changed):
-            return applied
-        unblocked = move_dependents(session, tx, task, replacement, applied.outcome.unblocked)
-        return applied._replace(outcome=applied.outcome._replace(unblocked=unblocked))
+        if replacement and applied.outcome.changed:
+            unblocked = move_dependents(session, tx, task, replacement, applied.outcome.unblocked)
+            applied.outcome = applied.outcome._replace(unblocked=unblocked)
+        return applied
 
     return session.write(work, exclusive=replacement is not None).as_data()
 
