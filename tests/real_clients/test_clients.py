@@ -143,7 +143,7 @@ def test_a_client_whose_model_hangs_is_ended_counted_and_tried_again(client, mod
     model.script = lambda turn: hang(turn) if "attempt 1 " in turn.prompt else work(turn)
     with running(sqlite_board, (), client=client, into="main", check="pytest -q") as started:
         wait_until(lambda: len(model.turns) >= 3, SLOWEST)
-        (first,) = started.runner.attempts
+        (first,) = wait_until(lambda: started.runner.attempts)
         wait_until(lambda: first.answer or started.clock.advance(100), SLOWEST)
         started.future.result(SLOWEST)
     assert started.saw("released")[0]["at"] - started.saw("started")[0]["at"] >= 20 * 60

@@ -298,7 +298,7 @@ def test_any_program_is_ended_at_its_idle_timeout(sqlite_board):
     sqlite_board.add()
     with running(sqlite_board, "[ $TAM_ATTEMPT = 2 ] || { echo $$ > pids; sleep 9999; }", idle_timeout=300) as started:
         tree_processes(1)
-        (first,) = started.runner.attempts
+        (first,) = wait_until(lambda: started.runner.attempts)
         wait_until(lambda: first.answer or started.clock.advance(20))
         assert ended(started).end["attempts"] == {"failed": 1, "submitted": 1}
     assert "silent for 5m00s" in started.saw("failed")[0]["cause"]
@@ -309,7 +309,7 @@ def test_a_silent_client_is_ended_at_20_minutes_and_resumed_with_no_failure(sqli
     claude("[ $TAM_ATTEMPT = 2 ] || { echo $$ > pids; sleep 9999; }; result Done")
     with running(sqlite_board, (), client="claude", check="true") as started:
         tree_processes(1)
-        (first,) = started.runner.attempts
+        (first,) = wait_until(lambda: started.runner.attempts)
         wait_until(lambda: first.answer or started.clock.advance(100))
         assert ended(started).end["reason"] == "all_done"
     assert started.saw("released")[0]["at"] - started.saw("started")[0]["at"] >= 1200
