@@ -5,6 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import typer
+from packaging.version import Version
 
 from tam.mcp.board import Board
 from tam.mcp.context import Context
@@ -20,7 +22,8 @@ def test_starting_touches_nothing_and_loads_no_interface(home, connect):
     client.close()
     imported = {line.rpartition("|")[2].strip() for line in client.stderr.splitlines()}
     assert "tam.mcp.protocol" in imported
-    assert not {"rich", "textual", "pydantic", "mcp", "psycopg.connection", "asyncio"} & imported
+    assert not {"rich", "textual", "mcp", "psycopg.connection", "asyncio"} & imported
+    assert "pydantic" not in imported or Version(typer.__version__) >= Version("0.29")  # which imports it
     assert [*home.iterdir(), *Path().iterdir()] == []
 
 

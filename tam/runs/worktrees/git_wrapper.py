@@ -58,7 +58,7 @@ objection() (
         exit
     fi
     is_ours || exit
-    while [ "$1" = -q ] || [ "$1" = -f ]; do shift; done
+    while [ "$1" = -q ] || [ "$1" = --quiet ] || [ "$1" = -f ] || [ "$1" = --force ]; do shift; done
     case "$command $*" in
         "stash list"* | "stash show"* | "stash apply"* | "stash create"*) ;;
         "stash "*) echo "git stash is refused here: other agents and the user share the stash. Commit instead." ;;

@@ -165,7 +165,9 @@ def test_a_stash_made_around_the_wrapper_is_named_and_other_repositories_keep_th
 def test_an_agent_cannot_switch_to_the_target_but_can_read_it(bench):
     git("branch", "tam/main")
     reads = "git log tam/main; git checkout tam/main -- shared; git checkout -q -b mine tam/main"
-    bench.attempt(f"git checkout -q tam/main || git switch tam/main || touch refused; {reads}; {COMMIT} mine")
+    ways = ("checkout -q", "checkout --quiet", "checkout -f", "switch", "switch --quiet --force")
+    switches = " || ".join(f"git {way} tam/main" for way in ways)
+    bench.attempt(f"{switches} || touch refused; {reads}; {COMMIT} mine")
     assert git("rev-parse", "tam/main") == git("rev-parse", "main") and ever_added(BRANCH) == {"refused"}
 
 
